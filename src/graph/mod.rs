@@ -1,0 +1,63 @@
+//! Blocks of text and the edges between them. Nothing here knows about tensors.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{ErrorCode, Result, bail};
+
+/// A piece of text that is encoded as a unit: a note, a passage, an entity and its facts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Block {
+    pub id: String,
+    pub text: String,
+}
+
+/// The target reads the source. A note that links to another has that one as a source.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Edge {
+    pub source: String,
+    pub target: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Graph {
+    pub blocks: Vec<Block>,
+    #[serde(default)]
+    #[cfg_attr(test, ts(as = "Option<Vec<Edge>>", optional))]
+    pub edges: Vec<Edge>,
+}
+
+impl Graph {
+    /// For each block, the indices of its sources, without repeats or the block itself.
+    pub fn sources(&self) -> Result<Vec<Vec<usize>>> {
+        let mut indices = HashMap::with_capacity(self.blocks.len());
+        for (index, block) in self.blocks.iter().enumerate() {
+            if indices.insert(block.id.as_str(), index).is_some() {
+                bail!(InvalidGraph, "two blocks have the id {:?}", block.id);
+            }
+        }
+        let mut sources = vec![Vec::new(); self.blocks.len()];
+        for Edge { source, target } in &self.edges {
+            let find = |id: &str| {
+                indices.get(id).copied().ok_or_else(|| {
+                    ErrorCode::UnknownBlock.because(format_args!(
+                        "the edge {source:?} -> {target:?} names the unknown block {id:?}"
+                    ))
+                })
+            };
+            let (source, target) = (find(source)?, find(target)?);
+            if source != target {
+                sources[target].push(source);
+            }
+        }
+        for list in &mut sources {
+            list.sort_unstable();
+            list.dedup();
+        }
+        Ok(sources)
+    }
+}
