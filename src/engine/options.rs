@@ -1,0 +1,44 @@
+//! How a model is loaded, and what came of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Device, DeviceInfo};
+use crate::quant::Quant;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub struct LoadOptions {
+    /// Default `auto`: a hardware GPU if there is one, and otherwise the CPU.
+    pub device: Option<Device>,
+    /// Default `q8`.
+    pub quant: Option<Quant>,
+    /// Threads of the native CPU backend. Default: one for each core.
+    #[cfg_attr(test, ts(skip))]
+    pub threads: Option<usize>,
+    /// The most memory that cached KV may take, in MiB. Default 1024.
+    pub cache_mb: Option<usize>,
+}
+
+/// How many of the model's weights have been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct LoadProgress {
+    #[cfg_attr(test, ts(type = "number"))]
+    pub done: u64,
+    #[cfg_attr(test, ts(type = "number"))]
+    pub total: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase"))]
+pub struct ModelInfo {
+    pub device: DeviceInfo,
+    pub quant: Quant,
+    pub layers: usize,
+    /// How many positions the model can attend over.
+    pub window: usize,
+    #[cfg_attr(test, ts(type = "number"))]
+    pub weight_bytes: u64,
+}

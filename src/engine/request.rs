@@ -1,0 +1,115 @@
+//! What callers ask for and get back. JSON uses these names; JavaScript has them in camelCase.
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Graph;
+use crate::layout::Positions;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase", optional_fields))]
+pub struct Request {
+    /// Goes through the model's chat template. Give this or `prompt`.
+    pub question: Option<String>,
+    /// With `question`: a system message in place of the template's own.
+    pub system: Option<String>,
+    /// Raw text to continue. The prefix, each block and the prompt are tokenised apart.
+    pub prompt: Option<String>,
+    /// With `prompt`: raw text ahead of the blocks.
+    pub prefix: Option<String>,
+    pub graph: Option<Graph>,
+    /// Where blocks sit when they are read. Default `packed`.
+    pub positions: Option<Positions>,
+    /// How many steps along edges a block's encoding sees. Default 1.
+    pub hops: Option<u32>,
+    /// Default 256. The answer also ends when the model's window is full.
+    pub max_tokens: Option<u32>,
+    /// Default 0, which is greedy.
+    pub temperature: Option<f32>,
+    /// Default 0, which keeps every token.
+    pub top_k: Option<u32>,
+    /// Default 1, which keeps every token.
+    pub top_p: Option<f32>,
+    /// Lowers tokens that the prompt or the answer already holds. Default 1, which is off.
+    pub repetition_penalty: Option<f32>,
+    /// Makes sampling repeatable. Random by default.
+    #[cfg_attr(test, ts(type = "number", optional))]
+    pub seed: Option<u64>,
+    /// The answer ends before the first of these.
+    pub stop: Option<Vec<String>>,
+    /// Score this text in place of generating.
+    pub continuation: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase", optional_fields))]
+pub struct Answer {
+    pub text: String,
+    pub finish_reason: FinishReason,
+    /// With `continuation`: the natural log of each token's probability.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logprobs: Option<Vec<f32>>,
+    /// With `continuation`: whether each token was the likeliest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub greedy: Option<Vec<bool>>,
+    pub usage: Usage,
+    pub timings: Timings,
+    /// The blocks read, in the order that they were laid out.
+    pub blocks: Vec<BlockRead>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum FinishReason {
+    /// The model ended its turn, or wrote a stop string.
+    #[default]
+    Stop,
+    /// `max_tokens` or the model's window cut the answer short.
+    Length,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase"))]
+pub struct Usage {
+    /// The prefix, the blocks read and the question.
+    pub prompt_tokens: usize,
+    /// Tokens run through the model to build the prompt's KV, in all rounds.
+    pub computed_tokens: usize,
+    /// Prompt tokens whose KV an earlier request had left in the cache.
+    pub cached_tokens: usize,
+    /// Tokens generated, with the one that ended the turn; or tokens scored.
+    pub completion_tokens: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase"))]
+pub struct Timings {
+    pub first_token_ms: f64,
+    pub total_ms: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct BlockRead {
+    pub id: String,
+    /// This block's share of the attention paid to blocks, over all layers, heads and answer
+    /// tokens (when scoring, the first token only). The shares add up to 1.
+    pub attention: f32,
+}
+
+/// What one call of [`Engine::step`](crate::Engine::step) did.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Step {
+    /// Of the tokens that the cache lacks, `done` are now encoded.
+    Prefill { done: usize, total: usize },
+    /// More of the answer, in whole characters. It may be empty.
+    Text { text: String },
+    Done { answer: Answer },
+}
