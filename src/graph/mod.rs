@@ -12,6 +12,10 @@ use crate::error::{ErrorCode, Result, bail};
 pub struct Block {
     pub id: String,
     pub text: String,
+    /// What other blocks would call this one. The model sees only `text`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub title: Option<String>,
 }
 
 /// The target reads the source. A note that links to another has that one as a source.
