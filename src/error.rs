@@ -33,6 +33,12 @@ pub enum ErrorCode {
     NotFinite,
 }
 
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 impl ErrorCode {
     pub fn because(self, message: impl fmt::Display) -> Error {
         Error { code: self, message: message.to_string() }

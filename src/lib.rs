@@ -1,6 +1,36 @@
 //! Small language models over a graph of cached blocks, on WebGPU and CPU SIMD.
+//!
+//! Data flows one way: `graph` → `layout` → `cache` → `batch` → `program` → `backend`.
+//! [`Engine`] drives it.
 
+#![forbid(unsafe_code)]
+
+pub mod backend;
+pub mod batch;
+mod cache;
+mod engine;
 mod error;
+mod format;
 pub mod graph;
+pub mod kb;
+mod layout;
+mod model;
+pub mod program;
+pub mod quant;
+mod text;
+#[cfg(test)]
+mod typescript;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
 
+pub use backend::{Device, DeviceInfo};
+pub use engine::*;
 pub use error::{Error, ErrorCode, Result};
+pub use format::*;
+pub use layout::Positions;
+pub use quant::Quant;
+
+/// Reads a [`Request`] or options from JSON, naming the field at fault.
+pub fn from_json<T: serde::de::DeserializeOwned>(json: serde_json::Value) -> Result<T> {
+    serde_path_to_error::deserialize(json).map_err(|error| ErrorCode::InvalidRequest.because(error))
+}

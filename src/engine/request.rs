@@ -108,8 +108,15 @@ pub struct BlockRead {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Step {
     /// Of the tokens that the cache lacks, `done` are now encoded.
-    Prefill { done: usize, total: usize },
+    Prefill {
+        done: usize,
+        total: usize,
+    },
     /// More of the answer, in whole characters. It may be empty.
-    Text { text: String },
-    Done { answer: Answer },
+    Text {
+        text: String,
+    },
+    Done {
+        answer: Answer,
+    },
 }

@@ -1,0 +1,64 @@
+// What both linear kernels do around their products: output = finish(weights * norm(input) + bias).
+// The norm's divisor is applied after the product, so the input is read only once.
+
+// The norm's gains, if NORM_WIDTH is not 0; then, from BIAS_AT on, the bias, if BIASED.
+@group(1) @binding(2) var<storage, read> vectors: array<vec4<f32>>;
+@group(1) @binding(3) var<storage, read> input: array<vec4<f32>>;
+@group(1) @binding(4) var<storage, read_write> output: array<vec2<f32>>;
+@group(1) @binding(5) var<storage, read_write> kv: array<vec2<u32>>;
+
+const STORE = 0u;
+const ADD = 1u;
+const RELU = 2u;
+const SWIGLU = 3u;
+const QKV = 4u;
+
+fn gained(values: vec4<f32>, quad: u32) -> vec4<f32> {
+    if NORM_WIDTH == 0u {
+        return values;
+    }
+    return values * vectors[quad];
+}
+
+// Takes four adjacent products of one row, and the sum of squares of that row's input.
+fn finish(row: u32, quad_in_shard: u32, products: vec4<f32>, squares: f32) {
+    let quad = FIRST_ROW / 4u + quad_in_shard;
+    var result = products;
+    if NORM_WIDTH != 0u {
+        result *= inverseSqrt(squares / f32(max(NORM_WIDTH, 1u)) + bitcast<f32>(EPSILON_BITS));
+    }
+    if BIASED == 1u {
+        result += vectors[BIAS_AT / 4u + quad];
+    }
+    let row_start = row * (OUTPUT_WIDTH / 2u);
+    let at = row_start + quad * 2u;
+    if FINISH == SWIGLU {
+        output[row_start + quad] = result.xz * result.yw / (1.0 + exp(min(-result.xz, vec2(80.0))));
+        return;
+    } else if FINISH == ADD {
+        result += vec4(output[at], output[at + 1u]);
+    } else if FINISH == RELU {
+        result = max(result, vec4(0.0));
+    } else if FINISH == QKV {
+        let place = batch.rows[turn + row];
+        let head = quad / HEAD_QUADS;
+        if head < HEADS + KV_HEADS {
+            result = rotate(result, place.position, quad % HEAD_QUADS, 1.0);
+        }
+        if head >= HEADS {
+            store_kv(place, head - HEADS, quad % HEAD_QUADS, result);
+            return;
+        }
+    }
+    output[at] = result.xy;
+    output[at + 1u] = result.zw;
+}
+
+// Heads count through the keys, then the values, then any padding.
+fn store_kv(place: Row, head: u32, quad: u32, value: vec4<f32>) {
+    if head < 2u * KV_HEADS {
+        let bounded = clamp(value, vec4(-65504.0), vec4(65504.0));
+        let start = kv_index(place.page, head % KV_HEADS, head / KV_HEADS, place.position % PAGE_TOKENS);
+        kv[start + quad] = vec2(pack2x16float(bounded.xy), pack2x16float(bounded.zw));
+    }
+}

@@ -1,0 +1,132 @@
+//! The kernels in `shaders/`. A variant is a kernel's files behind a list of constants, so that a
+//! driver compiles each for its exact shapes.
+
+use std::fmt::Write;
+
+use crate::batch::{MAX_ROWS, PAGE_TOKENS};
+use crate::program::{AttentionShape, Finish, Linear, Program};
+use crate::quant::Format;
+
+pub const MATVEC_OUTPUTS: usize = 16;
+pub const MATMUL_OUTPUTS: usize = 64;
+pub const MATMUL_ROWS: usize = 32;
+pub const TILE_QUERIES: usize = AttentionShape::MAX_HEADS_PER_KV;
+pub const SPLITS: usize = 64;
+pub const GROUP_SPLITS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    Embed,
+    Matvec,
+    Matmul,
+    AttendTiles,
+    AttendSplits,
+    AttendMerge,
+    Pick,
+}
+
+macro_rules! shaders {
+    ($($name:literal),+) => {
+        concat!($(include_str!(concat!("../../../shaders/", $name, ".wgsl"))),+)
+    };
+}
+
+impl Kernel {
+    fn files(self) -> &'static str {
+        match self {
+            Self::Embed => shaders!("lib/weights", "embed"),
+            Self::Matvec => shaders!("lib/weights", "lib/linear", "matvec"),
+            Self::Matmul => shaders!("lib/weights", "lib/linear", "matmul"),
+            Self::AttendTiles => shaders!("attend_tiles"),
+            Self::AttendSplits => shaders!("lib/splits", "attend_splits"),
+            Self::AttendMerge => shaders!("lib/splits", "attend_merge"),
+            Self::Pick => shaders!("pick"),
+        }
+    }
+
+    /// For each binding of group 1, whether the kernel writes it.
+    pub fn writes(self) -> &'static [bool] {
+        match self {
+            Self::Embed => &[false, false, false, true],
+            Self::Matvec | Self::Matmul => &[false, false, false, false, true, true],
+            Self::AttendTiles => &[false, false, true],
+            Self::AttendSplits => &[true, true, false, false],
+            Self::AttendMerge => &[true; 4],
+            Self::Pick => &[true; 3],
+        }
+    }
+}
+
+/// Rows of a matrix that fit one binding.
+#[derive(Clone, Copy, Debug)]
+pub struct ShardShape {
+    pub format: Format,
+    pub first_row: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub kernel: Kernel,
+    constants: Vec<(&'static str, usize)>,
+}
+
+impl Variant {
+    pub fn new(kernel: Kernel, shape: AttentionShape) -> Self {
+        Self { kernel, constants: Vec::new() }.with([
+            ("MAX_ROWS", MAX_ROWS),
+            ("PAGE_TOKENS", PAGE_TOKENS),
+            ("MATVEC_OUTPUTS", MATVEC_OUTPUTS),
+            ("MATMUL_OUTPUTS", MATMUL_OUTPUTS),
+            ("MATMUL_ROWS", MATMUL_ROWS),
+            ("TILE_QUERIES", TILE_QUERIES),
+            ("SPLITS", SPLITS),
+            ("GROUP_SPLITS", GROUP_SPLITS),
+            ("HEADS", shape.heads),
+            ("KV_HEADS", shape.kv_heads),
+            ("HEAD_SIZE", shape.head_size),
+        ])
+    }
+
+    pub fn with(mut self, constants: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
+        self.constants.extend(constants);
+        self
+    }
+
+    pub fn with_weights(self, shard: ShardShape) -> Self {
+        self.with([
+            ("BITS", shard.format.bits()),
+            ("BRAIN_FLOAT", usize::from(shard.format == Format::Bf16)),
+            ("FIRST_ROW", shard.first_row),
+            ("ROWS", shard.rows),
+            ("COLUMNS", shard.columns),
+        ])
+    }
+
+    pub fn with_linear(self, program: &Program, op: &Linear) -> Self {
+        let finish = match op.finish {
+            Finish::Store => 0,
+            Finish::Add => 1,
+            Finish::Relu => 2,
+            Finish::SwiGlu => 3,
+            Finish::Qkv { .. } => 4,
+        };
+        self.with([
+            ("NORM_WIDTH", op.norm.map_or(0, |norm| norm.width)),
+            ("EPSILON_BITS", op.norm.map_or(0, |norm| norm.epsilon.to_bits() as usize)),
+            ("BIASED", usize::from(op.bias.is_some())),
+            ("BIAS_AT", op.norm.map_or(0, |norm| program.vectors[norm.gain.0].len())),
+            ("FINISH", finish),
+            ("OUTPUT_WIDTH", program.width(op.output)),
+        ])
+    }
+
+    pub fn source(&self) -> String {
+        let mut source = String::new();
+        for (name, value) in &self.constants {
+            _ = writeln!(source, "const {name} = {value}u;");
+        }
+        source + shaders!("lib/batch") + self.kernel.files()
+    }
+}

@@ -1,0 +1,130 @@
+//! What follows the prompt: generated tokens, or the scores of given ones.
+
+use std::ops::Range;
+
+use super::prompt::{Generation, Goal};
+use super::request::{Answer, BlockRead, FinishReason};
+use crate::batch::{Batch, MAX_SCORED_ROWS, Output, PageId, Pass, Pick, Span};
+use crate::error::{Result, bail};
+use crate::text::{TextStream, Tokenizer};
+
+/// A block that the reply reads, and its part of the context.
+pub struct Read {
+    pub id: String,
+    pub spans: Range<usize>,
+    pub attention: f64,
+}
+
+/// A block of its own, which opens with the prompt's last token.
+pub struct Reply {
+    pub context: Vec<Span>,
+    pub pages: Vec<PageId>,
+    pub reads: Vec<Read>,
+    /// The prompt's last token, then those picked so far; or then all that are to be scored.
+    pub tokens: Vec<u32>,
+    pub picked: usize,
+    pub limit: usize,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Generate { stream: TextStream, ignores_end: bool, stopped: bool },
+    Score { logprobs: Vec<f32>, greedy: Vec<bool> },
+}
+
+impl Kind {
+    /// Also returns the tokens to score.
+    pub fn new(goal: Goal, question: &[u32], tokenizer: &Tokenizer) -> (Self, Vec<u32>) {
+        match goal {
+            Goal::Generate(Generation { stops, continues_prompt, ignores_end, .. }) => {
+                let before = if continues_prompt { question.to_vec() } else { Vec::new() };
+                let stream = TextStream::new(tokenizer, before, stops);
+                (Self::Generate { stream, ignores_end, stopped: false }, Vec::new())
+            }
+            Goal::Score(tokens) => {
+                (Self::Score { logprobs: Vec::new(), greedy: Vec::new() }, tokens)
+            }
+        }
+    }
+}
+
+impl Reply {
+    fn is_over(&self) -> bool {
+        self.picked == self.limit || matches!(self.kind, Kind::Generate { stopped: true, .. })
+    }
+
+    pub fn next_batch(&self, decode_rows: usize) -> Option<Batch> {
+        // The first token goes alone, so that it is shown at once.
+        let (pass, most) = match self.kind {
+            _ if self.is_over() => return None,
+            _ if self.picked == 0 => (Pass::Decode, 1),
+            Kind::Generate { .. } => (Pass::Decode, decode_rows),
+            Kind::Score { .. } => (Pass::Score, MAX_SCORED_ROWS),
+        };
+        let known = |at: usize| self.tokens.get(at).copied().unwrap_or(0);
+        let positions = self.picked..self.limit.min(self.picked + most);
+        let mut batch = Batch::new(pass);
+        batch.push(
+            &positions.map(known).collect::<Vec<_>>(),
+            self.picked,
+            &self.pages,
+            &self.context,
+        );
+        batch.rows.iter_mut().for_each(|row| row.target = known(row.position as usize + 1));
+        batch.trace = pass == Pass::Decode && !self.reads.is_empty();
+        Some(batch)
+    }
+
+    /// Takes a batch's picks up to the end of the reply, and returns the text that they add.
+    pub fn accept(&mut self, output: &Output, tokenizer: &Tokenizer) -> Result<String> {
+        for (row, &Pick { token, target_logprob }) in output.picks.iter().enumerate() {
+            if token == Pick::NOT_FINITE {
+                bail!(NotFinite, "the model's logits hold NaN or infinity");
+            }
+            self.picked += 1;
+            if let Some(attention) = output.attention.get(row) {
+                for read in &mut self.reads {
+                    read.attention += f64::from(attention[read.spans.clone()].iter().sum::<f32>());
+                }
+            }
+            match &mut self.kind {
+                Kind::Generate { stream, ignores_end, stopped } => {
+                    self.tokens.push(token);
+                    *stopped = (tokenizer.is_end(token) && !*ignores_end) || stream.push(token)?;
+                }
+                Kind::Score { logprobs, greedy } => {
+                    logprobs.push(target_logprob);
+                    greedy.push(token == self.tokens[self.picked]);
+                }
+            }
+            if self.is_over() {
+                break;
+            }
+        }
+        let is_over = self.is_over();
+        let Kind::Generate { stream, .. } = &mut self.kind else { return Ok(String::new()) };
+        if is_over {
+            stream.end(tokenizer)?;
+        }
+        Ok(stream.take())
+    }
+
+    pub fn complete(self, answer: &mut Answer) {
+        answer.usage.completion_tokens = self.picked;
+        let total =
+            self.reads.iter().map(|read| read.attention).sum::<f64>().max(f64::MIN_POSITIVE);
+        let share =
+            |read: Read| BlockRead { id: read.id, attention: (read.attention / total) as f32 };
+        answer.blocks = self.reads.into_iter().map(share).collect();
+        match self.kind {
+            Kind::Generate { stream, stopped, .. } => {
+                stream.text().clone_into(&mut answer.text);
+                answer.finish_reason =
+                    if stopped { FinishReason::Stop } else { FinishReason::Length };
+            }
+            Kind::Score { logprobs, greedy } => {
+                (answer.logprobs, answer.greedy) = (Some(logprobs), Some(greedy));
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! From a graph of token lists to encodings and where each sits. `docs/graph-kv.md` has the rules.
+
+mod order;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use self::order::Order;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(all(feature = "cli", not(target_arch = "wasm32")), derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+pub enum Positions {
+    /// End to end, with sources just before their targets.
+    #[default]
+    Packed,
+    /// Blocks without sources share one range, and all others the next.
+    Shared,
+    /// One range for each depth in the graph.
+    Distance,
+    /// One causal prompt in the order given. Edges are ignored.
+    Sequential,
+}
+
+pub struct Node {
+    pub id: String,
+    pub tokens: Rc<[u32]>,
+    /// Indices of other nodes, each once.
+    pub sources: Vec<usize>,
+}
+
+/// A hash of everything that an encoding's KV depends on, given the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key(pub [u8; 32]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EncodingId(pub usize);
+
+/// An encoding, and the position of its first token for one reader.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed {
+    pub encoding: EncodingId,
+    pub start: usize,
+}
+
+/// What a reader sees, and where the reader itself starts.
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    pub placed: Vec<Placed>,
+    pub end: usize,
+}
+
+/// Tokens, run through the model in one frame.
+pub struct Encoding {
+    pub key: Key,
+    pub tokens: Rc<[u32]>,
+    pub frame: Frame,
+}
+
+/// Each encoding comes after all that it reads, and appears once.
+#[derive(Default)]
+pub struct Plan {
+    pub encodings: Vec<Encoding>,
+    by_key: HashMap<Key, EncodingId>,
+}
+
+impl Plan {
+    pub fn get(&self, id: EncodingId) -> &Encoding {
+        &self.encodings[id.0]
+    }
+
+    /// How many positions the furthest encoding needs.
+    pub fn reach(&self) -> usize {
+        let ends = self.encodings.iter().map(|encoding| encoding.frame.end + encoding.tokens.len());
+        ends.max().unwrap_or(0)
+    }
+
+    /// Encodes `tokens` at the end of `frame`, and adds them to it.
+    pub fn append(&mut self, frame: &mut Frame, tokens: Rc<[u32]>) {
+        if !tokens.is_empty() {
+            let encoding = self.add(frame.clone(), tokens);
+            self.place(frame, encoding, frame.end);
+        }
+    }
+
+    fn add(&mut self, frame: Frame, tokens: Rc<[u32]>) -> EncodingId {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&(tokens.len() as u64).to_le_bytes()).update(bytemuck::cast_slice(&tokens));
+        for &Placed { encoding, start } in &frame.placed {
+            hasher
+                .update(&self.get(encoding).key.0)
+                .update(&((frame.end - start) as u64).to_le_bytes());
+        }
+        let key = Key(hasher.finalize().into());
+        *self.by_key.entry(key).or_insert_with(|| {
+            self.encodings.push(Encoding { key, tokens, frame });
+            EncodingId(self.encodings.len() - 1)
+        })
+    }
+
+    fn place(&self, frame: &mut Frame, encoding: EncodingId, start: usize) {
+        frame.placed.push(Placed { encoding, start });
+        frame.end = frame.end.max(start + self.get(encoding).tokens.len());
+    }
+
+    /// Adds one entry to `frame` for each node that has tokens, and returns those nodes in order.
+    pub fn lay_out(
+        &mut self,
+        frame: &mut Frame,
+        nodes: &[Node],
+        positions: Positions,
+        hops: u32,
+    ) -> Vec<usize> {
+        if positions == Positions::Sequential {
+            nodes.iter().for_each(|node| self.append(frame, node.tokens.clone()));
+            return (0..nodes.len()).filter(|&node| !nodes[node].tokens.is_empty()).collect();
+        }
+        let order = Order::new(nodes);
+        let prefix = frame.clone();
+        let mut rounds =
+            Rounds { plan: self, prefix, nodes, order: &order, positions, done: HashMap::new() };
+        // Nodes of one range share their start.
+        let ranges: Vec<usize> = match positions {
+            Positions::Shared => order.sources.iter().map(|sources| sources.len().min(1)).collect(),
+            Positions::Distance => order.depths(),
+            _ => order::ranks(&order.canonical, nodes.len()),
+        };
+        let mut read = order.canonical.clone();
+        read.sort_by_key(|&node| ranges[node]);
+        for range in read.chunk_by(|&a, &b| ranges[a] == ranges[b]) {
+            let start = frame.end;
+            for &node in range {
+                let encoding = rounds.encode(node, hops);
+                rounds.plan.place(frame, encoding, start);
+            }
+        }
+        read
+    }
+}
+
+struct Rounds<'a> {
+    plan: &'a mut Plan,
+    prefix: Frame,
+    nodes: &'a [Node],
+    order: &'a Order,
+    positions: Positions,
+    done: HashMap<(usize, u32), EncodingId>,
+}
+
+impl Rounds<'_> {
+    fn encode(&mut self, node: usize, round: u32) -> EncodingId {
+        if let Some(&encoding) = self.done.get(&(node, round)) {
+            return encoding;
+        }
+        let mut frame = self.prefix.clone();
+        for &source in self.order.sources[node].iter().filter(|_| round > 0) {
+            let encoding = self.encode(source, round - 1);
+            let start = match self.positions {
+                Positions::Shared => self.prefix.end,
+                Positions::Distance => self.plan.get(encoding).frame.end,
+                _ => frame.end,
+            };
+            self.plan.place(&mut frame, encoding, start);
+        }
+        let encoding = self.plan.add(frame, self.nodes[node].tokens.clone());
+        self.done.insert((node, round), encoding);
+        encoding
+    }
+}

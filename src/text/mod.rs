@@ -1,0 +1,9 @@
+//! Text to tokens and back, with the model's own tokenizer and chat template.
+
+mod stream;
+mod template;
+mod tokenizer;
+
+pub use self::stream::TextStream;
+pub use self::template::Message;
+pub use self::tokenizer::Tokenizer;

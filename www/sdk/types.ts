@@ -1,0 +1,202 @@
+// Generated from the Rust types by `cargo test --lib typescript`.
+
+export type Request = {
+/**
+ * Goes through the model's chat template. Give this or `prompt`.
+ */
+question?: string,
+/**
+ * With `question`: a system message in place of the template's own.
+ */
+system?: string,
+/**
+ * Raw text to continue. The prefix, each block and the prompt are tokenised apart.
+ */
+prompt?: string,
+/**
+ * With `prompt`: raw text ahead of the blocks.
+ */
+prefix?: string, graph?: Graph,
+/**
+ * Where blocks sit when they are read. Default `packed`.
+ */
+positions?: Positions,
+/**
+ * How many steps along edges a block's encoding sees. Default 1.
+ */
+hops?: number,
+/**
+ * Default 256. The answer also ends when the model's window is full.
+ */
+maxTokens?: number,
+/**
+ * Default 0, which is greedy.
+ */
+temperature?: number,
+/**
+ * Default 0, which keeps every token.
+ */
+topK?: number,
+/**
+ * Default 1, which keeps every token.
+ */
+topP?: number,
+/**
+ * Lowers tokens that the prompt or the answer already holds. Default 1, which is off.
+ */
+repetitionPenalty?: number,
+/**
+ * Makes sampling repeatable. Random by default.
+ */
+seed?: number,
+/**
+ * The answer ends before the first of these.
+ */
+stop?: Array<string>,
+/**
+ * Score this text in place of generating.
+ */
+continuation?: string, };
+
+export type Graph = { blocks: Array<Block>, edges?: Array<Edge>, };
+
+/**
+ * A piece of text that is encoded as a unit: a note, a passage, an entity and its facts.
+ */
+export type Block = { id: string, text: string,
+/**
+ * What other blocks would call this one. The model sees only `text`.
+ */
+title?: string, };
+
+/**
+ * The target reads the source. A note that links to another has that one as a source.
+ */
+export type Edge = { source: string, target: string, };
+
+export type Positions = "packed" | "shared" | "distance" | "sequential";
+
+export type Answer = { text: string, finishReason: FinishReason,
+/**
+ * With `continuation`: the natural log of each token's probability.
+ */
+logprobs?: Array<number>,
+/**
+ * With `continuation`: whether each token was the likeliest.
+ */
+greedy?: Array<boolean>, usage: Usage, timings: Timings,
+/**
+ * The blocks read, in the order that they were laid out.
+ */
+blocks: Array<BlockRead>, };
+
+export type FinishReason = "stop" | "length";
+
+export type Usage = {
+/**
+ * The prefix, the blocks read and the question.
+ */
+promptTokens: number,
+/**
+ * Tokens run through the model to build the prompt's KV, in all rounds.
+ */
+computedTokens: number,
+/**
+ * Prompt tokens whose KV an earlier request had left in the cache.
+ */
+cachedTokens: number,
+/**
+ * Tokens generated, with the one that ended the turn; or tokens scored.
+ */
+completionTokens: number, };
+
+export type Timings = { firstTokenMs: number, totalMs: number, };
+
+export type BlockRead = { id: string,
+/**
+ * This block's share of the attention paid to blocks, over all layers, heads and answer
+ * tokens (when scoring, the first token only). The shares add up to 1.
+ */
+attention: number, };
+
+/**
+ * What one call of [`Engine::step`](crate::Engine::step) did.
+ */
+export type Step = { "kind": "prefill", done: number, total: number, } | { "kind": "text", text: string, } | { "kind": "done", answer: Answer, };
+
+export type LoadOptions = {
+/**
+ * Default `auto`: a hardware GPU if there is one, and otherwise the CPU.
+ */
+device?: Device,
+/**
+ * Default `q8`.
+ */
+quant?: Quant,
+/**
+ * The most memory that cached KV may take, in MiB. Default 1024.
+ */
+cacheMb?: number, };
+
+export type Device = "auto" | "gpu" | "cpu";
+
+export type Quant = "none" | "q8" | "q4";
+
+/**
+ * How many of the model's weights have been read.
+ */
+export type LoadProgress = { done: number, total: number, };
+
+export type ModelInfo = { device: DeviceInfo, quant: Quant, layers: number,
+/**
+ * How many positions the model can attend over.
+ */
+window: number, weightBytes: number, };
+
+export type DeviceInfo = { kind: "gpu" | "cpu",
+/**
+ * The adapter, or the instruction set and threads.
+ */
+name: string,
+/**
+ * Why this device was taken.
+ */
+reason: string, };
+
+export type BenchOptions = {
+/**
+ * Length of the plain prompt. Default 512.
+ */
+promptTokens?: number,
+/**
+ * Tokens decoded after that prompt's first. Default 64.
+ */
+decodeTokens?: number,
+/**
+ * Blocks of 64 tokens in the graph, each with two sources. Default 12.
+ */
+blocks?: number,
+/**
+ * Each time is the median of this many runs. Default 3.
+ */
+runs?: number, };
+
+export type BenchReport = { model: ModelInfo, prefillTokensPerS: number, decodeTokensPerS: number,
+/**
+ * On the plain prompt.
+ */
+firstTokenMs: number,
+/**
+ * On the graph, with nothing cached.
+ */
+graphFirstTokenMs: number,
+/**
+ * For a new question, on the same graph in another order.
+ */
+reorderedFirstTokenMs: number, dispatchesPerToken: number, readbacksPerToken: number,
+/**
+ * The process's peak resident size, or the wasm memory's size. GPU memory is not in it.
+ */
+peakMemoryMb: number | null, };
+
+export type ErrorCode = "model_not_found" | "model_damaged" | "unsupported_model" | "io" | "invalid_request" | "invalid_graph" | "unknown_block" | "prompt_too_long" | "out_of_memory" | "device_unavailable" | "device_failed" | "not_finite";
