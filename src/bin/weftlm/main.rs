@@ -1,1 +1,58 @@
-fn main() {}
+//! The `weftlm` command.
+
+mod ask;
+mod batch;
+mod bench;
+mod load;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use weftlm::{ErrorCode, Result};
+
+/// Small language models over a graph of cached blocks.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Answer one question, streaming the text
+    Ask(ask::Arguments),
+    /// Answer one JSON request a line from standard input, keeping the cache between them
+    Batch(batch::Arguments),
+    /// Measure prefill, decoding, the first token and memory
+    Bench(bench::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = pollster::block_on(async {
+        match Command::parse() {
+            Command::Ask(arguments) => ask::run(arguments).await,
+            Command::Batch(arguments) => batch::run(arguments).await,
+            Command::Bench(arguments) => bench::run(arguments).await,
+        }
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error ({}): {error}", error.code);
+    ExitCode::FAILURE
+}
+
+/// Unlike `print!`, this flushes, and a closed pipe is an error rather than a panic.
+fn print(text: &str) -> Result<()> {
+    let mut output = std::io::stdout().lock();
+    let written = output.write_all(text.as_bytes()).and_then(|()| output.flush());
+    written.map_err(|error| ErrorCode::Io.because(format_args!("cannot write the output: {error}")))
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(|error| ErrorCode::Io.because(error))?;
+    print(&(json + "\n"))
+}
+
+fn read_graph(path: &std::path::Path) -> Result<weftlm::graph::Graph> {
+    let bytes = std::fs::read(path).map_err(|error| {
+        ErrorCode::Io.because(format_args!("cannot read {}: {error}", path.display()))
+    })?;
+    serde_json::from_slice(&bytes).map_err(|error| {
+        ErrorCode::InvalidGraph.because(format_args!("{}: {error}", path.display()))
+    })
+}

@@ -1,0 +1,97 @@
+//! `weftlm ask`
+
+use std::path::PathBuf;
+
+use weftlm::{Answer, FinishReason, Positions, Request, Result, Step};
+
+use crate::load::{self, progress_bar, show};
+use crate::{print, print_json};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    question: String,
+    #[command(flatten)]
+    model: load::Arguments,
+    /// A graph to answer from: a file, or a folder of notes
+    #[arg(long, value_name = "PATH")]
+    docs: Option<PathBuf>,
+    /// Print the whole result as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// A system message in place of the chat template's own
+    #[arg(long)]
+    system: Option<String>,
+    /// Where blocks sit when they are read [default: packed]
+    #[arg(long, value_enum)]
+    positions: Option<Positions>,
+    /// How many steps along edges a block's encoding sees [default: 1]
+    #[arg(long)]
+    hops: Option<u32>,
+    /// The longest answer [default: 256]
+    #[arg(long)]
+    max_tokens: Option<u32>,
+    /// 0 is greedy [default: 0]
+    #[arg(long)]
+    temperature: Option<f32>,
+    /// Draw from only this many of the likeliest tokens
+    #[arg(long)]
+    top_k: Option<u32>,
+    /// Draw from only the likeliest tokens that together have this probability
+    #[arg(long)]
+    top_p: Option<f32>,
+    /// Above 1, lowers tokens that the prompt or the answer already holds
+    #[arg(long)]
+    repetition_penalty: Option<f32>,
+    /// Makes sampling repeatable
+    #[arg(long)]
+    seed: Option<u64>,
+    /// End the answer before this text; may be repeated
+    #[arg(long)]
+    stop: Option<Vec<String>>,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let request = Request {
+        question: Some(arguments.question),
+        system: arguments.system,
+        graph: arguments.docs.as_deref().map(crate::read_graph).transpose()?,
+        positions: arguments.positions,
+        hops: arguments.hops,
+        max_tokens: arguments.max_tokens,
+        temperature: arguments.temperature,
+        top_k: arguments.top_k,
+        top_p: arguments.top_p,
+        repetition_penalty: arguments.repetition_penalty,
+        seed: arguments.seed,
+        stop: arguments.stop,
+        ..Request::default()
+    };
+    let mut engine = arguments.model.load().await?;
+    if arguments.json {
+        return print_json(&engine.ask(request).await?);
+    }
+    engine.start(request)?;
+    let bar = progress_bar();
+    loop {
+        match engine.step().await? {
+            Step::Prefill { done, total } if done == total => bar.finish_and_clear(),
+            Step::Prefill { done, total } => show(&bar, "Reading", done as u64, total as u64),
+            Step::Text { text } => print(&text)?,
+            Step::Done { answer } => return print("\n").map(|()| summarise(answer)),
+        }
+    }
+}
+
+fn summarise(mut answer: Answer) {
+    const NAMED_BLOCKS: usize = 5;
+    if answer.finish_reason == FinishReason::Length {
+        eprintln!("Cut short after {} tokens; see --max-tokens.", answer.usage.completion_tokens);
+    }
+    answer.blocks.sort_by(|a, b| b.attention.total_cmp(&a.attention));
+    let named = answer.blocks.iter().take(NAMED_BLOCKS);
+    let named: Vec<_> =
+        named.map(|block| format!("{:?} {:.0}%", block.id, block.attention * 100.0)).collect();
+    if !named.is_empty() {
+        eprintln!("Blocks read: {}. Most attention: {}.", answer.blocks.len(), named.join(", "));
+    }
+}
