@@ -60,7 +60,8 @@ REQUESTS: dict[str, Request] = {
         "prompt": "Zoë's café in Kraków serves 緑茶",
         "continuation": " and crème brûlée for 12 € 🙂",
     },
-    "chat": {"question": "Why do leaves turn red?", "continuation": "They lose their chlorophyll."},
+    # The leading white space merges with the template's, unless the two are tokenised apart.
+    "chat": {"question": "\n  Why do leaves turn red?", "continuation": "They lose chlorophyll."},
     "chat with a graph": {
         "system": "Be brief.",
         "graph": graph({"cat": "Pim is a cat.", "pim": "Pim is grey."}, [("cat", "pim")]),
