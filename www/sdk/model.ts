@@ -76,7 +76,7 @@ export class Model {
     return this.#run(request);
   }
 
-  /** Measures the speed of this model on this device. */
+  /** Measures the speed of this model on this device. It empties the cache. */
   bench(options: BenchOptions = {}): Promise<BenchReport> {
     return this.#connection.call("bench", options);
   }
