@@ -11,7 +11,7 @@ pub const MAX_BLOCKS: usize = 2_000_000;
 pub const MAX_LINKS: usize = 10_000_000;
 /// Columns of a table, or attributes of a node.
 pub const MAX_FIELDS: usize = 10_000;
-/// The same as `serde_json`'s bound.
+/// Of folders and XML elements. `serde_json` has the same bound of its own.
 pub const MAX_NESTING: usize = 128;
 pub const MAX_ATOMS: usize = 100_000;
 
@@ -28,6 +28,9 @@ impl FileTally {
         self.bytes = self.bytes.saturating_add(bytes);
         if path.len() > MAX_PATH_BYTES {
             bail!(InvalidGraph, "{path:.80}...: the path is longer than {MAX_PATH_BYTES} bytes");
+        }
+        if path.matches('/').count() > MAX_NESTING {
+            bail!(InvalidGraph, "{path}: over the limit of {MAX_NESTING} nested folders");
         }
         if self.files > MAX_FILES {
             bail!(InvalidGraph, "{path}: an import is limited to {MAX_FILES} files");

@@ -63,6 +63,7 @@ fn inputs_past_a_limit_are_refused() {
     let nested = format!("{{\"id\": {}{}}}", "[".repeat(MAX_NESTING), "]".repeat(MAX_NESTING));
     for (path, text) in [
         ("g.json", nested),
+        (&("a/".repeat(MAX_NESTING + 1) + "b.md"), String::new()),
         ("g.graphml", "<graphml>".repeat(MAX_NESTING + 1)),
         ("n.csv", format!("id,text\n{}", ",".repeat(MAX_FIELDS))),
         ("m.smi", "C".repeat(MAX_ATOMS + 1)),
