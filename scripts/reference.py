@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/reference.json: what transformers scores for each of a few requests.
+"""Writes transformers' scores for a few requests, and its embeddings, into tests/fixtures.
 
 Needs torch and transformers. Run it with `python scripts/reference.py`.
 
@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-OUTPUT = Path(__file__).parent.parent / "tests" / "fixtures" / "reference.json"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 
 Request = dict[str, Any]
 Tokens = tuple[int, ...]
@@ -45,6 +46,7 @@ def about_notes(edges: list[tuple[str, str]], positions: str, hops: int) -> Requ
         "prefix": "<|im_start|>Notes:\n",
         "graph": graph(NOTES, edges),
         "positions": positions,
+        "exact": True,
         "hops": hops,
         "prompt": "The mill's owner lives in",
         "continuation": " Varn, which exports salt.",
@@ -64,6 +66,7 @@ REQUESTS: dict[str, Request] = {
     "chat": {"question": "\n  Why do leaves turn red?", "continuation": "They lose chlorophyll."},
     "chat with a graph": {
         "system": "Be brief.",
+        "exact": True,
         "graph": graph({"cat": "Pim is a cat.", "pim": "Pim is grey."}, [("cat", "pim")]),
         "question": "What is Pim?",
         "continuation": "Pim is a grey cat.",
@@ -241,14 +244,29 @@ class Reference:
         return [round(row[token].item(), 5) for row, token in rows]
 
 
+def embeddings() -> Iterable[tuple[str, list[float]]]:
+    """The first dimensions of a short text, an empty one, one not in ASCII and an overlong one."""
+    tokenizer, model = AutoTokenizer.from_pretrained(EMBEDDER), AutoModel.from_pretrained(EMBEDDER)
+    for text in [NOTES["odile"], "", "Zoë's CAFÉ serves 緑茶", "one, two; " * 70]:
+        with torch.inference_mode():
+            inputs = tokenizer(text, truncation=True, max_length=256, return_tensors="pt")
+            mean = model(**inputs).last_hidden_state[0].mean(0)
+        yield text, [round(value, 5) for value in (mean / mean.norm())[:32].tolist()]
+
+
+def write(name: str, cases: Iterable[object]) -> None:
+    lines = ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases)
+    (FIXTURES / name).write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+
+
 def main() -> None:
     reference = Reference()
     cases = (
         {"name": name, "request": request, "logprobs": reference.logprobs(request)}
         for name, request in REQUESTS.items()
     )
-    lines = ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases)
-    OUTPUT.write_text(f"[\n{lines}\n]\n", encoding="utf-8")
+    write("reference.json", cases)
+    write("embeddings.json", embeddings())
 
 
 if __name__ == "__main__":

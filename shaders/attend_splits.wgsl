@@ -4,7 +4,7 @@
 // time: each member scores one key, then sums its own quads of the values.
 
 @group(1) @binding(2) var<storage, read> queries: array<vec4<f32>>;
-@group(1) @binding(3) var<storage, read> kv: array<vec2<u32>>;
+@group(1) @binding(3) var<storage, read> kv: array<KvQuad>;
 
 const TEAM = PAGE_TOKENS;
 const OWN_QUADS = (HEAD_QUADS + TEAM - 1u) / TEAM;
@@ -35,9 +35,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_id) l
             let start = kv_index(span.page, kv_head, KEYS, member);
             var products = vec4(0.0);
             for (var quad = 0u; quad < HEAD_QUADS; quad++) {
-                products += shifted[team][quad] * widen(kv[start + quad]);
+                products += shifted[team][quad] * unpack_kv(kv[start + quad]);
             }
-            scores[team][member] = dot(products, vec4(1.0));
+            scores[team][member] = dot(products, vec4(1.0)) + span.bias;
         }
         workgroupBarrier();
 
@@ -59,7 +59,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_id) l
             let start = kv_index(span.page, kv_head, VALUES, key);
             span_total += key_weight;
             for (var own = 0u; own < OWN_QUADS; own++) {
-                sums[own] += key_weight * widen(kv[start + min(own * TEAM + member, HEAD_QUADS - 1u)]);
+                sums[own] += key_weight * unpack_kv(kv[start + min(own * TEAM + member, HEAD_QUADS - 1u)]);
             }
         }
         total += span_total;

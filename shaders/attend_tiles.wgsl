@@ -1,11 +1,11 @@
-// output = softmax(queries * keys / sqrt(HEAD_SIZE)) * values, over a tile's spans alone.
+// output = softmax(queries * keys / sqrt(HEAD_SIZE) + bias) * values, over a tile's spans alone.
 // queries: [rows, QUERY_WIDTH], output: [rows, OUTPUT_WIDTH]
 // A workgroup takes one tile of rows and one KV head: up to TILE_QUERIES queries, which share each
 // page through workgroup memory. Four threads serve a query. Each scores a quarter of the page's
 // keys, then sums a quarter of the dimensions under an online softmax.
 
 @group(1) @binding(0) var<storage, read> queries: array<vec4<f32>>;
-@group(1) @binding(1) var<storage, read> kv: array<vec2<u32>>;
+@group(1) @binding(1) var<storage, read> kv: array<KvQuad>;
 @group(1) @binding(2) var<storage, read_write> output: array<vec4<f32>>;
 
 const THREADS = TILE_QUERIES * 4u;
@@ -14,7 +14,7 @@ const OWN_QUADS = HEAD_QUADS / 4u;
 const_assert PAGE_TOKENS == 16u;
 
 var<workgroup> page_keys: array<vec4<f32>, PAGE_QUADS>;
-var<workgroup> page_values: array<vec2<u32>, PAGE_QUADS>;
+var<workgroup> page_values: array<KvQuad, PAGE_QUADS>;
 var<workgroup> scores: array<vec4<f32>, THREADS>;
 
 @compute @workgroup_size(THREADS)
@@ -41,10 +41,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let span = spans[index];
         for (var at = thread; at < PAGE_QUADS; at += THREADS) {
             var key = vec4(0.0);
-            var value = vec2(0u);
+            var value = KvQuad();
             // Slots past the span's end hold whatever an earlier block left there.
             if at / HEAD_QUADS < span.length {
-                key = widen(kv[kv_index(span.page, kv_head, KEYS, 0u) + at]);
+                key = unpack_kv(kv[kv_index(span.page, kv_head, KEYS, 0u) + at]);
                 value = kv[kv_index(span.page, kv_head, VALUES, 0u) + at];
             }
             // Moving 16 keys back is less work than moving all the tile's queries forwards.
@@ -53,7 +53,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         }
         workgroupBarrier();
         if busy {
-            var own_scores = vec4(0.0);
+            var own_scores = vec4(span.bias);
             for (var quad = 0u; quad < HEAD_QUADS; quad++) {
                 let at = quarter * 4u * HEAD_QUADS + quad;
                 let keys = mat4x4(page_keys[at], page_keys[at + HEAD_QUADS], page_keys[at + 2u * HEAD_QUADS], page_keys[at + 3u * HEAD_QUADS]);
@@ -83,10 +83,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 for (var quad = 0u; quad < OWN_QUADS; quad++) {
                     let at = part * 4u * HEAD_QUADS + quarter * OWN_QUADS + quad;
                     sums[quad] += mat4x4(
-                        widen(page_values[at]),
-                        widen(page_values[at + HEAD_QUADS]),
-                        widen(page_values[at + 2u * HEAD_QUADS]),
-                        widen(page_values[at + 3u * HEAD_QUADS]),
+                        unpack_kv(page_values[at]),
+                        unpack_kv(page_values[at + HEAD_QUADS]),
+                        unpack_kv(page_values[at + 2u * HEAD_QUADS]),
+                        unpack_kv(page_values[at + 3u * HEAD_QUADS]),
                     ) * weights;
                 }
             }

@@ -12,6 +12,10 @@ pub const MAX_SCORED_ROWS: usize = 32;
 pub const MAX_DECODED_ROWS: usize = 8;
 pub const MAX_SPANS: usize = 16_384;
 
+pub fn pages_for(tokens: usize) -> usize {
+    tokens.div_ceil(PAGE_TOKENS)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct PageId(pub u32);
@@ -37,6 +41,8 @@ pub struct Span {
     pub first: u32,
     /// How far before the reader's block the span's block starts.
     pub shift: u32,
+    /// Added to each key's score.
+    pub bias: f32,
 }
 
 impl Span {
@@ -88,7 +94,7 @@ impl Batch {
             target: 0,
         }));
         self.spans.extend(context);
-        self.spans.extend(spans(pages, position + tokens.len(), 0));
+        self.spans.extend(spans(pages, position + tokens.len(), 0, 0.0));
         self.segments.push(Segment {
             rows: first_row..self.rows.len(),
             spans: first_span..self.spans.len(),
@@ -110,12 +116,18 @@ impl Batch {
 }
 
 /// The spans of a block's first `tokens` tokens, for a reader that starts `shift` positions later.
-pub fn spans(pages: &[PageId], tokens: usize, shift: usize) -> impl Iterator<Item = Span> {
+pub fn spans(
+    pages: &[PageId],
+    tokens: usize,
+    shift: usize,
+    bias: f32,
+) -> impl Iterator<Item = Span> {
     pages.iter().zip((0..tokens).step_by(PAGE_TOKENS)).map(move |(&page, first)| Span {
         page,
         length: (tokens - first).min(PAGE_TOKENS) as u32,
         first: first as u32,
         shift: shift as u32,
+        bias,
     })
 }
 

@@ -13,6 +13,7 @@ mod error;
 mod format;
 pub mod graph;
 pub mod kb;
+pub mod kv;
 mod layout;
 mod model;
 pub mod program;
@@ -24,9 +25,13 @@ mod typescript;
 mod wasm;
 
 pub use backend::{Device, DeviceInfo};
+#[cfg(not(target_arch = "wasm32"))]
+pub use cache::FolderStore;
+pub use cache::{Pending, Store};
 pub use engine::*;
 pub use error::{Error, ErrorCode, Result};
 pub use format::*;
+pub use kv::KvFormat;
 pub use layout::Positions;
 pub use quant::Quant;
 

@@ -1,5 +1,7 @@
 //! A forward pass as plain data: fused ops over numbered buffers, which any backend can run.
 
+use crate::batch::PAGE_TOKENS;
+use crate::kv::KvFormat;
 use crate::quant::padded;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,11 +22,12 @@ pub struct Buffer {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
-    /// Looks up each token's row of `table`.
     Embed {
         table: MatrixId,
+        by: Lookup,
         output: BufferId,
     },
+    LayerNorm(LayerNorm),
     Linear(Linear),
     /// Each row's queries attend to the keys of its spans.
     Attend {
@@ -44,10 +47,29 @@ impl Op {
         match *self {
             Self::Embed { output, .. }
             | Self::Linear(Linear { output, .. })
+            | Self::LayerNorm(LayerNorm { buffer: output, .. })
             | Self::Attend { output, .. } => Some(output),
             Self::Pick { .. } => None,
         }
     }
+}
+
+/// Which row of a table a token takes. `Token` starts the output, and the others add to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    Token,
+    Position,
+    First,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LayerNorm {
+    pub buffer: BufferId,
+    pub gain: VectorId,
+    pub bias: VectorId,
+    /// The buffer's width without padding.
+    pub width: usize,
+    pub epsilon: f32,
 }
 
 /// `output = finish(weights * norm(input) + bias)`
@@ -74,6 +96,7 @@ pub enum Finish {
     Store,
     Add,
     Relu,
+    Gelu,
     /// Adjacent results are a gate and its value: `silu(gate) * value`.
     SwiGlu,
     /// The results are queries, keys and values. Adjacent pairs of the first two are rotated to
@@ -89,6 +112,7 @@ pub struct AttentionShape {
     pub heads: usize,
     pub kv_heads: usize,
     pub head_size: usize,
+    pub kv_format: KvFormat,
 }
 
 impl AttentionShape {
@@ -106,6 +130,16 @@ impl AttentionShape {
 
     pub fn kv_width(self) -> usize {
         self.kv_heads * self.head_size
+    }
+
+    /// The words that one token's key or value takes, for one head.
+    pub fn head_words(self) -> usize {
+        self.head_size / self.kv_format.values_per_word()
+    }
+
+    /// The size of one page, over all layers.
+    pub fn page_bytes(self) -> usize {
+        self.layers * self.kv_heads * 2 * PAGE_TOKENS * self.head_words() * size_of::<u32>()
     }
 }
 
@@ -139,10 +173,13 @@ impl Program {
         self.buffers[buffer.0].width
     }
 
-    /// How many ops it takes to write all KV. Encoding a block needs none of the rest.
+    /// How many ops an encoding batch runs. A model that picks tokens needs only its KV from one.
     pub fn encoding_ops(&self) -> usize {
         let writes_kv =
             |op: &Op| matches!(op, Op::Linear(Linear { finish: Finish::Qkv { .. }, .. }));
-        self.ops.iter().rposition(writes_kv).map_or(self.ops.len(), |last| last + 1)
+        match (self.ops.last(), self.ops.iter().rposition(writes_kv)) {
+            (Some(Op::Pick { .. }), Some(last)) => last + 1,
+            _ => self.ops.len(),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use ts_rs::TS;
 
-use crate::graph::{Block, Edge, Graph};
+use crate::graph::{Block, Edge, Graph, Splitter};
 use crate::*;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/www/sdk/types.ts");
@@ -17,6 +17,9 @@ macro_rules! declarations {
 fn the_generated_types_are_current() {
     let declarations = declarations![
         Request,
+        Exchange,
+        Splitter,
+        KvFormat,
         Graph,
         Block,
         Edge,

@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, future_to_promise};
 use web_sys::{ReadableStream, ReadableStreamDefaultReader, ReadableStreamReadResult};
 
-use crate::error::{Error, ErrorCode, Result};
+use crate::error::{Error, ErrorCode, Result, bail};
 use crate::format::{ByteStream, ModelFiles};
 
 /// `open` takes a file's name and resolves to a stream of it, or to null if there is none.
@@ -31,8 +31,8 @@ impl Engine {
         self.with(|engine| Ok(to_js(engine.info())))
     }
 
-    pub fn start(&self, request: JsValue) -> Result<()> {
-        self.with(|engine| engine.start(from_js(request)?))
+    pub fn start(&self, request: JsValue) -> Result<Promise> {
+        self.spawn(async |engine| engine.start(from_js(request)?).await)
     }
 
     pub fn step(&self) -> Result<Promise> {
@@ -146,6 +146,15 @@ fn to_js(value: &impl Serialize) -> JsValue {
 
 /// Goes by way of JSON values, because a direct read would overlook misspelt fields.
 fn from_js<T: DeserializeOwned>(value: JsValue) -> Result<T> {
+    // JSON has no NaN or infinity. They would turn into null, and so into a default.
+    for entry in value.dyn_ref().map(js_sys::Object::entries).into_iter().flatten() {
+        let [name, field] = [0, 1].map(|at| js_sys::Array::from(&entry).get(at));
+        if let Some((name, number)) = name.as_string().zip(field.as_f64())
+            && !number.is_finite()
+        {
+            bail!(InvalidRequest, "{name} is {number}; it must be a finite number");
+        }
+    }
     let json = serde_wasm_bindgen::from_value(value);
     crate::from_json(json.map_err(|error| ErrorCode::InvalidRequest.because(error))?)
 }

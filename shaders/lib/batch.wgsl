@@ -12,6 +12,7 @@ struct Span {
     length: u32,
     first: u32,
     shift: u32,
+    bias: f32,
 }
 
 struct Tile {
@@ -62,7 +63,7 @@ fn rotate(value: vec4<f32>, position: u32, quad: u32, direction: f32) -> vec4<f3
     return value * angles.xxzz + value.yxwz * angles.yyww * vec4(-1.0, 1.0, -1.0, 1.0) * direction;
 }
 
-// A layer's KV is [page][KV head][keys, values][token][quad of f16].
+// A layer's KV is [page][KV head][keys, values][token][quad].
 fn kv_index(page: u32, kv_head: u32, part: u32, slot: u32) -> u32 {
     return (((page * KV_HEADS + kv_head) * 2u + part) * PAGE_TOKENS + slot) * HEAD_QUADS;
 }

@@ -5,13 +5,22 @@
 @group(1) @binding(2) var<storage, read> vectors: array<vec4<f32>>;
 @group(1) @binding(3) var<storage, read> input: array<vec4<f32>>;
 @group(1) @binding(4) var<storage, read_write> output: array<vec2<f32>>;
-@group(1) @binding(5) var<storage, read_write> kv: array<vec2<u32>>;
+@group(1) @binding(5) var<storage, read_write> kv: array<KvQuad>;
 
 const STORE = 0u;
 const ADD = 1u;
 const RELU = 2u;
 const SWIGLU = 3u;
 const QKV = 4u;
+const GELU = 5u;
+
+// By formula 7.1.26 of Abramowitz and Stegun for the error function.
+fn gelu(x: vec4<f32>) -> vec4<f32> {
+    let scaled = abs(x) * inverseSqrt(2.0);
+    let t = 1.0 / (1.0 + 0.3275911 * scaled);
+    let series = t * (0.2548296 + t * (-0.28449672 + t * (1.4214138 + t * (-1.453152 + t * 1.0614054))));
+    return max(x, vec4(0.0)) - 0.5 * abs(x) * series * weight(-scaled * scaled);
+}
 
 fn gained(values: vec4<f32>, quad: u32) -> vec4<f32> {
     if NORM_WIDTH == 0u {
@@ -39,6 +48,8 @@ fn finish(row: u32, quad_in_shard: u32, products: vec4<f32>, squares: f32) {
         result += vec4(output[at], output[at + 1u]);
     } else if FINISH == RELU {
         result = max(result, vec4(0.0));
+    } else if FINISH == GELU {
+        result = gelu(result);
     } else if FINISH == QKV {
         let place = batch.rows[turn + row];
         let head = quad / HEAD_QUADS;
@@ -57,8 +68,7 @@ fn finish(row: u32, quad_in_shard: u32, products: vec4<f32>, squares: f32) {
 // Heads count through the keys, then the values, then any padding.
 fn store_kv(place: Row, head: u32, quad: u32, value: vec4<f32>) {
     if head < 2u * KV_HEADS {
-        let bounded = clamp(value, vec4(-65504.0), vec4(65504.0));
         let start = kv_index(place.page, head % KV_HEADS, head / KV_HEADS, place.position % PAGE_TOKENS);
-        kv[start + quad] = vec2(pack2x16float(bounded.xy), pack2x16float(bounded.zw));
+        kv[start + quad] = pack_kv(value);
     }
 }

@@ -2,14 +2,16 @@
 
 mod cpu;
 mod gpu;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
 use self::cpu::Cpu;
 use self::gpu::Gpu;
-use crate::batch::{Batch, MAX_DECODED_ROWS, Output, PAGE_TOKENS, Sampling};
+use crate::batch::{Batch, MAX_DECODED_ROWS, Output, PageId, Sampling};
 use crate::error::Result;
-use crate::program::{AttentionShape, BufferId, MatrixId, Program};
+use crate::program::{BufferId, MatrixId, Program};
 use crate::quant::Matrix;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -42,11 +44,6 @@ pub struct DeviceInfo {
 pub struct Counters {
     pub dispatches: u64,
     pub readbacks: u64,
-}
-
-/// The size of one page of f16 keys and values, over all layers.
-pub fn page_bytes(shape: AttentionShape) -> usize {
-    shape.layers * 2 * shape.kv_width() * PAGE_TOKENS * size_of::<half::f16>()
 }
 
 /// A device that takes matrices one at a time, so that a model is never in memory twice.
@@ -108,10 +105,25 @@ impl Backend {
     /// Makes pages `0..count` usable, keeping what they hold. Never takes more than `budget`.
     pub fn grow_pages(&mut self, count: usize, budget: usize) -> Result<()> {
         match self {
-            Self::Cpu(cpu) => cpu.grow_pages(count)?,
+            Self::Cpu(cpu) => cpu.pages().grow(count)?,
             Self::Gpu(gpu) => gpu.grow_pages(count, budget),
         }
         Ok(())
+    }
+
+    /// Each page's image; see [`crate::kv`].
+    pub async fn read_pages(&mut self, pages: &[PageId]) -> Result<Vec<Vec<u32>>> {
+        match self {
+            Self::Cpu(cpu) => Ok(pages.iter().map(|&page| cpu.pages().image(page)).collect()),
+            Self::Gpu(gpu) => gpu.read_pages(pages).await,
+        }
+    }
+
+    pub fn write_page(&mut self, page: PageId, image: &[u32]) {
+        match self {
+            Self::Cpu(cpu) => cpu.pages().set_image(page, image),
+            Self::Gpu(gpu) => gpu.write_page(page, image),
+        }
     }
 
     /// How many tokens to decode in one batch. A GPU's readback is too slow to pay for each.

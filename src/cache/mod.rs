@@ -1,8 +1,15 @@
 //! Which pages hold which encoding, under a budget. One request uses the cache at a time: it
 //! reserves pages, publishes each encoding once it is whole, and releases the rest.
 
+#[cfg(not(target_arch = "wasm32"))]
+mod folder;
+mod store;
+
 use std::collections::{HashMap, HashSet};
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::folder::FolderStore;
+pub use self::store::{Pending, Records, Store};
 use crate::batch::PageId;
 use crate::layout::Key;
 
@@ -19,6 +26,7 @@ pub struct Cache {
     capacity: usize,
     published: HashMap<Key, Entry>,
     reserved: HashMap<Key, Vec<PageId>>,
+    pinned: HashSet<Key>,
     free: Vec<PageId>,
     /// Pages from this one on have never been used.
     extent: usize,
@@ -38,8 +46,17 @@ impl Cache {
         self.extent
     }
 
-    pub fn contains(&self, key: Key) -> bool {
-        self.published.contains_key(&key)
+    /// Keeps these from eviction until the next release.
+    pub fn pin(&mut self, keys: impl IntoIterator<Item = Key>) {
+        self.pinned.extend(keys);
+    }
+
+    /// Counts a use of an encoding, and returns whether it is here.
+    pub fn touch(&mut self, key: Key) -> bool {
+        let Some(entry) = self.published.get_mut(&key) else { return false };
+        entry.uses += 1;
+        entry.priority = self.age + entry.uses;
+        true
     }
 
     /// The pages of a published or reserved encoding.
@@ -47,38 +64,20 @@ impl Cache {
         self.published.get(&key).map_or_else(|| &self.reserved[&key], |entry| &entry.pages)
     }
 
-    /// Takes so many pages for each key in `wanted`, evicting anything but `used`.
-    /// Together those two must fit the capacity.
-    pub fn reserve(&mut self, wanted: &[(Key, usize)], used: &HashSet<Key>) {
-        for key in used {
-            if let Some(entry) = self.published.get_mut(key) {
-                entry.uses += 1;
-                entry.priority = self.age + entry.uses;
-            }
-        }
-        let count: usize = wanted.iter().map(|(_, pages)| pages).sum();
-        let fresh = count.saturating_sub(self.free.len()).min(self.capacity - self.extent);
-        self.free.extend((self.extent..self.extent + fresh).rev().map(|page| PageId(page as u32)));
+    /// What is pinned and what is reserved must together fit the capacity.
+    pub fn reserve(&mut self, key: Key, pages: usize) {
+        let fresh = pages.saturating_sub(self.free.len()).min(self.capacity - self.extent);
+        self.free.extend((self.extent..self.extent + fresh).map(|page| PageId(page as u32)));
         self.extent += fresh;
-        if self.free.len() < count {
-            self.evict(count, used);
+        while self.free.len() < pages {
+            let unpinned = self.published.iter().filter(|(key, _)| !self.pinned.contains(key));
+            let lowest = unpinned.map(|(&key, entry)| (entry.priority, key)).min();
+            let (priority, victim) = lowest.expect("requests are checked against the capacity");
+            self.age = self.age.max(priority);
+            self.free
+                .extend(self.published.remove(&victim).into_iter().flat_map(|entry| entry.pages));
         }
-        for &(key, pages) in wanted {
-            self.reserved.insert(key, self.free.split_off(self.free.len() - pages));
-        }
-    }
-
-    fn evict(&mut self, count: usize, used: &HashSet<Key>) {
-        let unused = self.published.iter().filter(|(key, _)| !used.contains(key));
-        let mut victims: Vec<_> = unused.map(|(&key, entry)| (entry.priority, key)).collect();
-        victims.sort_unstable();
-        for (priority, key) in victims {
-            if self.free.len() >= count {
-                break;
-            }
-            self.age = priority;
-            self.free.extend(self.published.remove(&key).into_iter().flat_map(|entry| entry.pages));
-        }
+        self.reserved.insert(key, self.free.split_off(self.free.len() - pages));
     }
 
     pub fn publish(&mut self, key: Key) {
@@ -87,8 +86,9 @@ impl Cache {
         }
     }
 
-    /// Frees what was reserved and not published.
+    /// Frees what was reserved and not published, and unpins the rest.
     pub fn release(&mut self) {
+        self.pinned.clear();
         self.free.extend(self.reserved.drain().flat_map(|(_, pages)| pages));
     }
 
@@ -103,9 +103,10 @@ mod tests {
 
     fn store(cache: &mut Cache, name: u8) {
         let key = Key([name; 32]);
-        let wanted = if cache.contains(key) { vec![] } else { vec![(key, 2)] };
-        cache.reserve(&wanted, &HashSet::from([key]));
-        cache.publish(key);
+        if !cache.touch(key) {
+            cache.reserve(key, 2);
+            cache.publish(key);
+        }
     }
 
     #[test]
@@ -113,10 +114,10 @@ mod tests {
         let mut cache = Cache::new(6);
         (0..5).for_each(|_| store(&mut cache, 0));
         (1..7).for_each(|name| store(&mut cache, name));
-        assert!(cache.contains(Key([0; 32])));
-        assert!(!cache.contains(Key([1; 32])));
+        assert!(cache.published.contains_key(&Key([0; 32])));
+        assert!(!cache.published.contains_key(&Key([1; 32])));
         (7..30).for_each(|name| store(&mut cache, name));
-        assert!(!cache.contains(Key([0; 32])));
+        assert!(!cache.published.contains_key(&Key([0; 32])));
         assert_eq!(cache.extent(), 6);
     }
 }

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 use web_time::Instant;
 
-use super::prompt::{Generation, Goal, Prompt};
+use super::goal::{Generation, Goal};
+use super::prompt::{Prompt, Turn};
+use super::reading::{Label, Reading};
 use super::{Engine, ModelInfo, Step};
 use crate::batch::{MAX_SPANS, Sampling};
 use crate::error::{Result, bail};
-use crate::layout::{Node, Positions};
+use crate::layout::{Blocks, Node, Positions};
 
 const BLOCK_TOKENS: usize = 64;
 const QUESTION_TOKENS: usize = 20;
@@ -115,9 +117,14 @@ impl Engine {
             continues_prompt: false,
             ignores_end: true,
         });
-        let question = self.made_up(&format!("question {text}"), length);
+        let mut question = self.made_up(&format!("question {text}"), length);
+        let last = question.pop().unwrap_or_default();
+        let label = |node: &Node| Label { block: node.id.clone(), excerpt: None };
+        let labels = nodes.iter().map(label).collect();
         // Shared positions fit any number of blocks in the window.
-        Prompt { prefix: Vec::new(), nodes, positions: Positions::Shared, hops: 1, question, goal }
+        let blocks = Blocks { nodes, read: None, positions: Positions::Shared, hops: 1 };
+        let turns = vec![Turn { reading: Reading { blocks, labels }, texts: vec![question] }];
+        Prompt { prefix: Vec::new(), turns, last, goal }
     }
 
     /// Each block reads the next two. The list starts at block `first`.

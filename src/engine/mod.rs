@@ -1,41 +1,43 @@
 //! The public API: load a model, then run requests on it one at a time, step by step.
 
 mod bench;
+mod embedder;
+mod goal;
+mod index;
+mod model;
 mod options;
 mod prefill;
 mod prompt;
+mod reading;
 mod reply;
 mod request;
 mod run;
 
+use std::rc::Rc;
+
+use serde_json::Value;
 use web_time::Instant;
 
 pub use self::bench::{BenchOptions, BenchReport};
+pub use self::embedder::Embedder;
+pub use self::index::{IndexProgress, IndexReport, Shard};
+use self::model::Model;
 pub use self::options::{LoadOptions, LoadProgress, ModelInfo};
-use self::prompt::Prompt;
-pub use self::request::{Answer, BlockRead, FinishReason, Request, Step, Timings, Usage};
+use self::prompt::{Embeddings, Prompt, queries};
+pub use self::request::{Answer, BlockRead, Exchange, FinishReason, Request, Step, Timings, Usage};
 use self::run::Run;
-use crate::backend::{Backend, Loader, page_bytes};
-use crate::cache::Cache;
+use crate::backend::Device;
+use crate::cache::{Cache, Records, Store};
 use crate::error::{ErrorCode, Result, bail};
-use crate::format::ModelFiles;
-use crate::model::{Config, blueprint, load_weights};
-use crate::text::Tokenizer;
-
-const DEFAULT_CACHE_MB: usize = 1024;
+use crate::format::{ModelFiles, read_json};
+use crate::graph::Collection;
+use crate::model::{Llama, Loaded, load};
+use crate::text::{ChatTemplate, Tokenizer};
 
 pub struct Engine {
     model: Model,
+    embedder: Option<Embedder>,
     run: Option<Run>,
-}
-
-/// What outlives a request.
-struct Model {
-    info: ModelInfo,
-    tokenizer: Tokenizer,
-    backend: Backend,
-    cache: Cache,
-    page_bytes: usize,
 }
 
 impl Engine {
@@ -44,27 +46,49 @@ impl Engine {
         options: LoadOptions,
         on_progress: impl FnMut(LoadProgress),
     ) -> Result<Self> {
-        let config = Config::read(files).await?;
-        let tokenizer = Tokenizer::read(files, &config).await?;
-        let (mut loader, device) =
-            Loader::open(options.device.unwrap_or_default(), options.threads).await?;
-        let quant = options.quant.unwrap_or_default();
-        let (program, weight_bytes) =
-            load_weights(files, blueprint(&config), quant, &mut loader, on_progress).await?;
-        let backend = loader.finish(program).await?;
+        let config = Llama::read(files).await?;
+        let tokenizer = Tokenizer::read(files, config.sizes.vocab_size).await?;
+        let template = ChatTemplate::read(files).await?;
+        let generation: Value =
+            read_json(files, "generation_config.json").await?.unwrap_or_default();
+        let end_tokens = tokenizer
+            .end_tokens([&config.eos_token_id, &generation["eos_token_id"]], template.end_token());
+        let blueprint = config.blueprint(options.kv.unwrap_or_default());
+        let shape = blueprint.program.attention;
+        let Loaded { backend, device, weight_bytes, fingerprint } =
+            load(files, blueprint, options, on_progress).await?;
 
-        let shape = config.attention();
-        let page_bytes = page_bytes(shape);
-        let budget = options.cache_mb.unwrap_or(DEFAULT_CACHE_MB).saturating_mul(1 << 20);
-        let cache = Cache::new((budget / page_bytes).min(backend.max_pages()));
-        let info = ModelInfo {
-            device,
-            quant,
-            layers: shape.layers,
-            window: config.window(),
-            weight_bytes,
+        let is_roomy = device.kind == Device::Cpu && cfg!(not(target_arch = "wasm32"));
+        let budget =
+            options.cache_mb.unwrap_or(if is_roomy { 2048 } else { 1024 }).saturating_mul(1 << 20);
+        let cache = Cache::new((budget / shape.page_bytes()).min(backend.max_pages()));
+        let (quant, window) = (options.quant.unwrap_or_default(), config.sizes.positions());
+        let info = ModelInfo { device, quant, layers: shape.layers, window, weight_bytes };
+        let model = Model {
+            info,
+            shape,
+            fingerprint,
+            tokenizer,
+            template,
+            end_tokens,
+            backend,
+            cache,
+            records: None,
+            saves: false,
         };
-        Ok(Self { model: Model { info, tokenizer, backend, cache, page_bytes }, run: None })
+        Ok(Self { model, embedder: None, run: None })
+    }
+
+    /// Questions look here for blocks before encoding them. With `saves`, they also add the blocks
+    /// that they encode; otherwise only [`Engine::index`] writes.
+    pub fn set_store(&mut self, store: Rc<dyn Store>, saves: bool) {
+        self.model.records = Some(Records { store, fingerprint: self.model.fingerprint });
+        self.model.saves = saves;
+    }
+
+    /// Blocks are then found and linked by meaning as well as by words.
+    pub fn set_embedder(&mut self, embedder: Embedder) {
+        self.embedder = Some(embedder);
     }
 
     pub fn info(&self) -> &ModelInfo {
@@ -78,15 +102,54 @@ impl Engine {
 
     /// Runs a request to its end.
     pub async fn ask(&mut self, request: Request) -> Result<Answer> {
-        self.start(request)?;
+        self.start(request).await?;
+        self.finish().await
+    }
+
+    pub async fn ask_on(&mut self, collection: &Collection, request: &Request) -> Result<Answer> {
+        self.start_on(collection, request).await?;
         self.finish().await
     }
 
     /// Begins a request in place of any unfinished one. [`Engine::step`] does the work.
-    pub fn start(&mut self, request: Request) -> Result<()> {
+    pub async fn start(&mut self, mut request: Request) -> Result<()> {
         let started = Instant::now();
         self.cancel();
-        self.start_prompt(Prompt::new(&request, &self.model.tokenizer)?, started)
+        let (graph, splitter) = (request.graph.take(), request.splitter.take());
+        let collection = Collection::new(graph.unwrap_or_default(), splitter.unwrap_or_default())?;
+        self.start_at(&collection, &request, started).await
+    }
+
+    /// As [`Engine::start`], on a collection that need not be analysed again for each question.
+    pub async fn start_on(&mut self, collection: &Collection, request: &Request) -> Result<()> {
+        self.cancel();
+        if request.graph.is_some() || request.splitter.is_some() {
+            bail!(InvalidRequest, "a request on a collection has no graph or splitter of its own");
+        }
+        self.start_at(collection, request, Instant::now()).await
+    }
+
+    async fn start_at(
+        &mut self,
+        collection: &Collection,
+        request: &Request,
+        started: Instant,
+    ) -> Result<()> {
+        let mut embeddings = None;
+        if let Some(embedder) = self.embedder.as_mut().filter(|_| collection.blocks().len() > 0) {
+            let store = self.model.records.as_ref().map(|records| records.store.clone());
+            let parts = embedder
+                .embed_parts(collection.index(), store, self.model.saves, |_, _| {})
+                .await?;
+            let queries = queries(request);
+            let queries =
+                embedder.embed(&queries.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+            embeddings = Some(Embeddings { parts, queries });
+        }
+        self.start_prompt(
+            Prompt::new(request, collection, embeddings.as_ref(), &self.model)?,
+            started,
+        )
     }
 
     fn start_prompt(&mut self, prompt: Prompt, started: Instant) -> Result<()> {
@@ -133,30 +196,5 @@ impl Engine {
     pub fn clear_cache(&mut self) {
         self.cancel();
         self.model.cache.clear();
-    }
-}
-
-impl Model {
-    fn check_window(&self, positions: usize) -> Result<()> {
-        let window = self.info.window;
-        if positions > window {
-            bail!(
-                PromptTooLong,
-                "the prompt needs {positions} positions, and the model's window is {window}"
-            );
-        }
-        Ok(())
-    }
-
-    fn check_budget(&self, pages: usize) -> Result<()> {
-        if pages > self.cache.capacity() {
-            let mb = |pages: usize| (pages as u64 * self.page_bytes as u64).div_ceil(1 << 20);
-            let (needed, budget) = (mb(pages), mb(self.cache.capacity()));
-            bail!(
-                OutOfMemory,
-                "the prompt needs {needed} MiB of KV, and the cache's budget is {budget} MiB"
-            );
-        }
-        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Device, DeviceInfo};
+use crate::kv::KvFormat;
 use crate::quant::Quant;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -16,8 +17,10 @@ pub struct LoadOptions {
     /// Threads of the native CPU backend. Default: one for each core.
     #[cfg_attr(test, ts(skip))]
     pub threads: Option<usize>,
-    /// The most memory that cached KV may take, in MiB. Default 1024.
+    /// The most memory that cached KV may take, in MiB. Default 2048 on a native CPU, else 1024.
     pub cache_mb: Option<usize>,
+    /// How cached keys and values are kept. Default `f16`.
+    pub kv: Option<KvFormat>,
 }
 
 /// How many of the model's weights have been read.

@@ -1,52 +1,91 @@
-//! Works out which of a plan's encodings the cache lacks, and cuts those into batches.
+//! Brings a plan's encodings into the cache: from the store where it has them, or else by batches.
 
 use std::collections::{HashSet, VecDeque};
 
-use crate::batch::{Batch, MAX_ROWS, MAX_SPANS, PAGE_TOKENS, Pass, Span, spans};
+use super::model::Model;
+use crate::batch::{Batch, MAX_ROWS, MAX_SPANS, Pass, Span, spans};
 use crate::cache::Cache;
-use crate::layout::{Encoding, EncodingId, Frame, Key, Placed, Plan};
+use crate::error::Result;
+use crate::layout::{Encoding, EncodingId, Frame, Placed, Plan};
 
 pub struct Prefill {
     pub plan: Plan,
+    /// The encodings that belong in the store.
+    lasting: HashSet<EncodingId>,
+    needed: Vec<bool>,
+    /// Encodings before this one have not been looked for yet.
+    looked_from: usize,
     missing: VecDeque<EncodingId>,
     /// How far into the first missing encoding the batches have got.
     position: usize,
+    pub computed: HashSet<EncodingId>,
     pub done: usize,
     pub total: usize,
 }
 
-pub fn pages_for(tokens: usize) -> usize {
-    tokens.div_ceil(PAGE_TOKENS)
-}
-
 impl Prefill {
-    /// Reserves pages for all that `frame` needs and for `reader`. They must fit the cache.
-    pub fn reserve(plan: Plan, frame: &Frame, reader: (Key, usize), cache: &mut Cache) -> Self {
+    /// The whole plan must fit the cache.
+    pub fn new(
+        plan: Plan,
+        wanted: &[Placed],
+        lasting: HashSet<EncodingId>,
+        cache: &mut Cache,
+    ) -> Self {
+        cache.pin(plan.encodings.iter().map(|encoding| encoding.key));
         let mut needed = vec![false; plan.encodings.len()];
-        let need = |needed: &mut [bool], frame: &Frame| {
-            frame.placed.iter().for_each(|placed| needed[placed.encoding.0] = true);
-        };
-        need(&mut needed, frame);
-        let (mut missing, mut used) = (VecDeque::new(), HashSet::new());
-        // A cached encoding needs nothing of what it once read.
-        for (index, encoding) in plan.encodings.iter().enumerate().rev() {
-            if needed[index] && cache.contains(encoding.key) {
-                used.insert(encoding.key);
-            } else if needed[index] {
-                missing.push_front(EncodingId(index));
-                need(&mut needed, &encoding.frame);
+        wanted.iter().for_each(|placed| needed[placed.encoding.0] = true);
+        let (missing, computed, looked_from) = (VecDeque::new(), HashSet::new(), needed.len());
+        Self {
+            plan,
+            lasting,
+            needed,
+            looked_from,
+            missing,
+            position: 0,
+            computed,
+            done: 0,
+            total: 0,
+        }
+    }
+
+    /// Restores one encoding or runs one batch. Returns false if nothing was left to do.
+    pub async fn advance(&mut self, model: &mut Model) -> Result<bool> {
+        // Readers come before what they read, as one that is found needs none of that.
+        while let Some(index) = self.needed[..self.looked_from].iter().rposition(|&needed| needed) {
+            self.looked_from = index;
+            let id = EncodingId(index);
+            let encoding = self.plan.get(id);
+            if model.cache.touch(encoding.key) {
+                continue;
+            }
+            if self.lasting.contains(&id) && model.restore(encoding).await? {
+                return Ok(true);
+            }
+            model.reserve(encoding.key, encoding.tokens.len())?;
+            encoding.frame.placed.iter().for_each(|placed| self.needed[placed.encoding.0] = true);
+            self.missing.push_front(id);
+            self.computed.insert(id);
+            self.total += encoding.tokens.len();
+        }
+        self.looked_from = 0;
+        if self.missing.is_empty() {
+            return Ok(false);
+        }
+        let (batch, completed) = self.next_batch(&model.cache);
+        model.backend.run(&batch).await?;
+        self.done += batch.rows.len();
+        for id in completed {
+            model.cache.publish(self.plan.get(id).key);
+            if model.saves && self.lasting.contains(&id) {
+                model.save(self.plan.get(id)).await?;
             }
         }
-        let encodings = || missing.iter().map(|&id| plan.get(id));
-        let wanted = encodings().map(|encoding| (encoding.key, pages_for(encoding.tokens.len())));
-        cache.reserve(&wanted.chain([reader]).collect::<Vec<_>>(), &used);
-        let total = encodings().map(|encoding| encoding.tokens.len()).sum();
-        Self { plan, missing, position: 0, done: 0, total }
+        Ok(true)
     }
 
     /// The next batch, and the encodings that it completes. A target may share a batch with its
     /// sources, because each layer writes all rows' KV before any row attends.
-    pub fn next_batch(&mut self, cache: &Cache) -> Option<(Batch, Vec<Key>)> {
+    fn next_batch(&mut self, cache: &Cache) -> (Batch, Vec<EncodingId>) {
         let (mut batch, mut completed) = (Batch::new(Pass::Encode), Vec::new());
         while let Some(&id) = self.missing.front().filter(|_| batch.rows.len() < MAX_ROWS) {
             let Encoding { key, tokens, frame } = self.plan.get(id);
@@ -59,19 +98,17 @@ impl Prefill {
             batch.push(&tokens[self.position..end], self.position, pages, &context);
             self.position = end % tokens.len();
             if end == tokens.len() {
-                completed.push(*key);
-                self.missing.pop_front();
+                completed.extend(self.missing.pop_front());
             }
         }
-        self.done += batch.rows.len();
-        (!batch.rows.is_empty()).then_some((batch, completed))
+        (batch, completed)
     }
 
     /// The spans that a reader at the end of `frame` attends to.
     pub fn context(&self, frame: &Frame, cache: &Cache) -> Vec<Span> {
-        let spans = frame.placed.iter().flat_map(|&Placed { encoding, start }| {
+        let spans = frame.placed.iter().flat_map(|&Placed { encoding, start, bias }| {
             let Encoding { key, tokens, .. } = self.plan.get(encoding);
-            spans(cache.pages(*key), tokens.len(), frame.end - start)
+            spans(cache.pages(*key), tokens.len(), frame.end - start, bias)
         });
         spans.collect()
     }

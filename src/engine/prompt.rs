@@ -1,157 +1,169 @@
-//! Checks a request and turns it into tokens.
+//! A request as tokens: a prefix, then for each turn the blocks that it reads and its text.
 
-use std::hash::{BuildHasher, RandomState};
-use std::rc::Rc;
-
-use web_time::{SystemTime, UNIX_EPOCH};
-
+use super::goal::{DEFAULT_MAX_TOKENS, Goal};
+use super::model::Model;
+use super::reading::{Reader, Reading, Room};
 use super::request::Request;
-use crate::batch::Sampling;
+use crate::batch::pages_for;
 use crate::error::{Result, bail};
-use crate::layout::{Node, Positions};
-use crate::text::{Message, Tokenizer};
+use crate::graph::{Collection, Meaning, Vector};
+use crate::text::{Message, Piece};
 
-const DEFAULT_MAX_TOKENS: u32 = 256;
-const MAX_HOPS: u32 = 16;
-/// Below this, dividing by the temperature could overflow, and the draw is greedy anyway.
-const LEAST_TEMPERATURE: f32 = 1e-6;
-/// Ends each block of a chat message, as paragraphs do in a plain prompt.
-const BLOCK_END: &str = "\n\n";
+const MAX_HISTORY: usize = 1024;
 
 pub struct Prompt {
     pub prefix: Vec<u32>,
-    pub nodes: Vec<Node>,
-    pub positions: Positions,
-    pub hops: u32,
-    /// Never empty.
-    pub question: Vec<u32>,
+    pub turns: Vec<Turn>,
+    /// The last token is not in any turn, as it opens the reply.
+    pub last: u32,
     pub goal: Goal,
 }
 
-pub enum Goal {
-    Generate(Generation),
-    Score(Vec<u32>),
+pub struct Turn {
+    pub reading: Reading,
+    /// Each is cached apart.
+    pub texts: Vec<Vec<u32>>,
 }
 
-pub struct Generation {
-    pub max_tokens: usize,
-    pub sampling: Sampling,
-    pub stops: Vec<String>,
-    /// Whether the answer goes on from the question's own text.
-    pub continues_prompt: bool,
-    /// Benchmarks need a fixed number of tokens.
-    pub ignores_end: bool,
+/// Embeddings of a collection's parts, and of each of a request's [`queries`].
+pub struct Embeddings {
+    pub parts: Vec<Vector>,
+    pub queries: Vec<Vector>,
+}
+
+/// What each turn searches for. A follow-up often makes sense only with the question before it.
+pub fn queries(request: &Request) -> Vec<String> {
+    let earlier = request.history.iter().flatten().map(|exchange| exchange.question.as_str());
+    let asked: Vec<&str> =
+        earlier.chain(request.question.as_deref().or(request.prompt.as_deref())).collect();
+    (0..asked.len()).map(|turn| asked[turn.saturating_sub(1)..=turn].join("\n")).collect()
 }
 
 impl Prompt {
-    pub fn new(request: &Request, tokenizer: &Tokenizer) -> Result<Self> {
-        let hops = request.hops.unwrap_or(1);
-        if hops > MAX_HOPS {
-            bail!(InvalidRequest, "hops is {hops}; it must be at most {MAX_HOPS}");
+    pub fn new(
+        request: &Request,
+        collection: &Collection,
+        embeddings: Option<&Embeddings>,
+        model: &Model,
+    ) -> Result<Self> {
+        let goal = Goal::new(request, &model.tokenizer)?;
+        let Texts { prefix, turns: texts } =
+            Texts::new(request, model, collection.blocks().len() == 0)?;
+        let mut reader =
+            Reader::new(request, collection, embeddings.map(|all| &all.parts[..]), model)?;
+        let mut room = Room { positions: model.info.window, pages: model.cache.capacity() };
+        room.take(prefix.len(), pages_for(prefix.len()));
+
+        let mut turns = Vec::new();
+        for (turn, (query, Text { asked, answered })) in
+            queries(request).iter().zip(texts).enumerate()
+        {
+            let meaning =
+                embeddings.map(|all| Meaning { question: &all.queries[turn], parts: &all.parts });
+            room.take(asked.len(), pages_for(asked.len()));
+            // This depends on nothing that a follow-up changes, so a turn reads the same blocks again.
+            let reply = (DEFAULT_MAX_TOKENS as usize).min(model.info.window / 8);
+            let reading = reader.read(query, meaning, &mut room, reply)?;
+            room.take(answered.len(), pages_for(answered.len()));
+            turns.push(Turn { reading, texts: vec![asked, answered] });
         }
-        let goal = match &request.continuation {
-            Some(text) => Goal::Score(tokenizer.encode_text(text)?),
-            None => Goal::Generate(generation(request)?),
-        };
-        let nodes = nodes(request, tokenizer)?;
-        let (prefix, question) = frame(request, tokenizer, nodes.is_empty())?;
-        if question.is_empty() {
+        let Some(last) = turns.last_mut().and_then(|turn| turn.texts[1].pop()) else {
             bail!(InvalidRequest, "the prompt is empty; it needs at least one token");
-        }
-        let positions = request.positions.unwrap_or_default();
-        Ok(Self { prefix, nodes, positions, hops, question, goal })
+        };
+        Ok(Self { prefix, turns, last, goal })
     }
 
-    pub fn tokens(&self) -> impl Iterator<Item = u32> {
-        let blocks = self.nodes.iter().flat_map(|node| &*node.tokens);
-        self.prefix.iter().chain(blocks).chain(&self.question).copied()
+    /// The tokens between the last blocks and the reply.
+    pub fn question(&self) -> Vec<u32> {
+        let texts = self.turns.last().into_iter().flat_map(|turn| turn.texts.concat());
+        texts.chain([self.last]).collect()
     }
 }
 
-fn nodes(request: &Request, tokenizer: &Tokenizer) -> Result<Vec<Node>> {
-    let Some(graph) = &request.graph else { return Ok(Vec::new()) };
-    let node = |(block, sources): (&crate::graph::Block, _)| {
-        let end = if request.question.is_some() && !block.text.is_empty() { BLOCK_END } else { "" };
-        let tokens = Rc::from(tokenizer.encode_text(&format!("{}{end}", block.text))?);
-        Ok(Node { id: block.id.clone(), tokens, sources })
-    };
-    graph.blocks.iter().zip(graph.sources()?).map(node).collect()
+/// All of a prompt but its blocks.
+pub struct Texts {
+    pub prefix: Vec<u32>,
+    turns: Vec<Text>,
 }
 
-/// The tokens before and after the blocks.
-fn frame(
-    request: &Request,
-    tokenizer: &Tokenizer,
-    no_blocks: bool,
-) -> Result<(Vec<u32>, Vec<u32>)> {
-    match (&request.question, &request.prompt) {
-        (Some(_), Some(_)) | (None, None) => {
-            bail!(InvalidRequest, "a request needs either a question or a prompt")
-        }
-        (Some(_), None) if request.prefix.is_some() => {
-            bail!(InvalidRequest, "prefix goes with prompt; with a question, use system")
-        }
-        (None, Some(_)) if request.system.is_some() => {
-            bail!(InvalidRequest, "system goes with question; with a prompt, use prefix")
-        }
-        (None, Some(prompt)) => {
-            let prefix = request.prefix.as_deref().unwrap_or_default();
-            Ok((tokenizer.encode_markup(prefix)?, tokenizer.encode_markup(prompt)?))
-        }
-        (Some(question), None) => {
-            let system = request.system.iter().map(|content| Message { role: "system", content });
-            let messages: Vec<_> =
-                system.chain([Message { role: "user", content: question }]).collect();
-            let (before, after) = tokenizer.template.render(&messages, messages.len() - 1)?;
-            let prefix = tokenizer.encode_pieces(&before)?;
-            if !no_blocks {
-                return Ok((prefix, tokenizer.encode_pieces(&after)?));
+/// A turn's tokens, cut where its reply began, so that the first piece is found in the cache.
+struct Text {
+    asked: Vec<u32>,
+    answered: Vec<u32>,
+}
+
+impl Text {
+    /// `when_asked` is what `tokens` was while this was the last turn.
+    fn new(mut tokens: Vec<u32>, when_asked: &[u32]) -> Self {
+        let asked = &when_asked[..when_asked.len().saturating_sub(1)];
+        let answered = tokens.split_off(if tokens.starts_with(asked) { asked.len() } else { 0 });
+        Self { asked: tokens, answered }
+    }
+}
+
+impl Texts {
+    pub fn new(request: &Request, model: &Model, no_blocks: bool) -> Result<Self> {
+        match (&request.question, &request.prompt) {
+            (Some(_), Some(_)) | (None, None) => {
+                bail!(InvalidRequest, "a request needs either a question or a prompt")
             }
-            // With nothing between the two, a token may span the cut.
-            let whole = tokenizer.encode_pieces(&[before, after].concat())?;
-            Ok(match whole.strip_prefix(&prefix[..]) {
-                Some(question) => (prefix, question.to_vec()),
-                None => (Vec::new(), whole),
-            })
+            (Some(_), None) if request.prefix.is_some() => {
+                bail!(InvalidRequest, "prefix goes with prompt; with a question, use system")
+            }
+            (None, Some(_)) if request.system.is_some() || request.history.is_some() => {
+                bail!(
+                    InvalidRequest,
+                    "system and history go with question; with a prompt, use prefix"
+                )
+            }
+            (None, Some(prompt)) => {
+                let prefix =
+                    model.tokenizer.encode_markup(request.prefix.as_deref().unwrap_or_default())?;
+                let tokens = model.tokenizer.encode_markup(prompt)?;
+                Ok(Self { prefix, turns: vec![Text::new(tokens.clone(), &tokens)] })
+            }
+            (Some(question), None) => Self::chat(request, question, model, no_blocks),
         }
     }
-}
 
-fn generation(request: &Request) -> Result<Generation> {
-    let temperature = request.temperature.unwrap_or(0.0);
-    let top_p = request.top_p.unwrap_or(1.0);
-    let repetition_penalty = request.repetition_penalty.unwrap_or(1.0);
-    if !(0.0..=1000.0).contains(&temperature) {
-        bail!(InvalidRequest, "temperature is {temperature}; it must be from 0 to 1000");
+    fn chat(request: &Request, question: &str, model: &Model, no_blocks: bool) -> Result<Self> {
+        let history = request.history.as_deref().unwrap_or_default();
+        if history.len() > MAX_HISTORY {
+            bail!(
+                PromptTooLong,
+                "the history has {} turns, and at most {MAX_HISTORY} fit",
+                history.len()
+            );
+        }
+        let system = request.system.iter().map(|content| ("system", content.as_str()));
+        let earlier = history
+            .iter()
+            .flat_map(|turn| [("user", &*turn.question), ("assistant", &*turn.answer)]);
+        let messages = system.chain(earlier).chain([("user", question)]);
+        let messages: Vec<_> = messages.map(|(role, content)| Message { role, content }).collect();
+        let sections = model.template.render(&messages)?;
+        let encode = |pieces: &[&[Piece]]| model.tokenizer.encode_pieces(&pieces.concat());
+
+        let (mut prefix, mut lead) = (encode(&[&sections[0]])?, &[][..]);
+        // With nothing between the prefix and the question, a token may span the cut.
+        if no_blocks {
+            lead = &sections[0];
+            if !encode(&[lead, &sections[1]])?.starts_with(&prefix) {
+                prefix.clear();
+            }
+        }
+        let mut skipped = if no_blocks { prefix.len() } else { 0 };
+        let closing = &sections[sections.len() - 1][1..];
+        let mut turns = Vec::new();
+        for section in &sections[1..] {
+            let (tokens, when_asked) =
+                (encode(&[lead, section])?, encode(&[lead, &section[..1], closing])?);
+            turns.push(Text::new(
+                tokens[skipped..].to_vec(),
+                when_asked.get(skipped..).unwrap_or_default(),
+            ));
+            (lead, skipped) = (&[], 0);
+        }
+        Ok(Self { prefix, turns })
     }
-    if !(top_p > 0.0 && top_p <= 1.0) {
-        bail!(InvalidRequest, "top_p is {top_p}; it must be above 0 and at most 1");
-    }
-    if !(0.001..=1000.0).contains(&repetition_penalty) {
-        bail!(
-            InvalidRequest,
-            "repetition_penalty is {repetition_penalty}; it must be from 0.001 to 1000"
-        );
-    }
-    let stops = request.stop.clone().unwrap_or_default();
-    if stops.iter().any(String::is_empty) {
-        bail!(InvalidRequest, "a stop string is empty");
-    }
-    // `RandomState` has no entropy of its own in wasm.
-    let random = || RandomState::new().hash_one(SystemTime::now().duration_since(UNIX_EPOCH).ok());
-    let seed = request.seed.unwrap_or_else(random);
-    let sampling = Sampling {
-        repetition_penalty,
-        temperature: if temperature < LEAST_TEMPERATURE { 0.0 } else { temperature },
-        top_k: request.top_k.unwrap_or(0),
-        top_p,
-        seed: (seed ^ seed >> 32) as u32,
-    };
-    Ok(Generation {
-        max_tokens: request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize,
-        sampling,
-        stops,
-        continues_prompt: request.prompt.is_some(),
-        ignores_end: false,
-    })
 }

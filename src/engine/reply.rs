@@ -1,8 +1,11 @@
 //! What follows the prompt: generated tokens, or the scores of given ones.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::prompt::{Generation, Goal};
+use super::goal::{Generation, Goal};
+use super::model::Model;
+use super::reading::Label;
 use super::request::{Answer, BlockRead, FinishReason};
 use crate::batch::{Batch, MAX_SCORED_ROWS, Output, PageId, Pass, Pick, Span};
 use crate::error::{Result, bail};
@@ -10,7 +13,7 @@ use crate::text::{TextStream, Tokenizer};
 
 /// A block that the reply reads, and its part of the context.
 pub struct Read {
-    pub id: String,
+    pub label: Label,
     pub spans: Range<usize>,
     pub attention: f64,
 }
@@ -34,10 +37,10 @@ pub enum Kind {
 
 impl Kind {
     /// Also returns the tokens to score.
-    pub fn new(goal: Goal, question: &[u32], tokenizer: &Tokenizer) -> (Self, Vec<u32>) {
+    pub fn new(goal: Goal, question: Vec<u32>, tokenizer: &Tokenizer) -> (Self, Vec<u32>) {
         match goal {
             Goal::Generate(Generation { stops, continues_prompt, ignores_end, .. }) => {
-                let before = if continues_prompt { question.to_vec() } else { Vec::new() };
+                let before = if continues_prompt { question } else { Vec::new() };
                 let stream = TextStream::new(tokenizer, before, stops);
                 (Self::Generate { stream, ignores_end, stopped: false }, Vec::new())
             }
@@ -76,7 +79,7 @@ impl Reply {
     }
 
     /// Takes a batch's picks up to the end of the reply, and returns the text that they add.
-    pub fn accept(&mut self, output: &Output, tokenizer: &Tokenizer) -> Result<String> {
+    pub fn accept(&mut self, output: &Output, model: &Model) -> Result<String> {
         for (row, &Pick { token, target_logprob }) in output.picks.iter().enumerate() {
             if token == Pick::NOT_FINITE {
                 bail!(NotFinite, "the model's logits hold NaN or infinity");
@@ -90,7 +93,8 @@ impl Reply {
             match &mut self.kind {
                 Kind::Generate { stream, ignores_end, stopped } => {
                     self.tokens.push(token);
-                    *stopped = (tokenizer.is_end(token) && !*ignores_end) || stream.push(token)?;
+                    *stopped = (model.end_tokens.contains(&token) && !*ignores_end)
+                        || stream.push(token)?;
                 }
                 Kind::Score { logprobs, greedy } => {
                     logprobs.push(target_logprob);
@@ -104,7 +108,7 @@ impl Reply {
         let is_over = self.is_over();
         let Kind::Generate { stream, .. } = &mut self.kind else { return Ok(String::new()) };
         if is_over {
-            stream.end(tokenizer)?;
+            stream.end(&model.tokenizer)?;
         }
         Ok(stream.take())
     }
@@ -113,9 +117,17 @@ impl Reply {
         answer.usage.completion_tokens = self.picked;
         let total =
             self.reads.iter().map(|read| read.attention).sum::<f64>().max(f64::MIN_POSITIVE);
-        let share =
-            |read: Read| BlockRead { id: read.id, attention: (read.attention / total) as f32 };
-        answer.blocks = self.reads.into_iter().map(share).collect();
+        let mut places = HashMap::new();
+        for Read { label: Label { block, excerpt }, attention, .. } in self.reads {
+            let at = *places.entry(block).or_insert_with_key(|id| {
+                answer.blocks.push(BlockRead { id: id.clone(), attention: 0.0, excerpts: None });
+                answer.blocks.len() - 1
+            });
+            answer.blocks[at].attention += (attention / total) as f32;
+            if let Some(excerpt) = excerpt {
+                answer.blocks[at].excerpts.get_or_insert_default().push(excerpt);
+            }
+        }
         match self.kind {
             Kind::Generate { stream, stopped, .. } => {
                 stream.text().clone_into(&mut answer.text);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::graph::Graph;
+use crate::graph::{Graph, Splitter};
 use crate::layout::Positions;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Request {
     pub question: Option<String>,
     /// With `question`: a system message in place of the template's own.
     pub system: Option<String>,
+    /// With `question`: the conversation so far. Its KV is kept, and so are the blocks it read.
+    pub history: Option<Vec<Exchange>>,
     /// Raw text to continue. The prefix, each block and the prompt are tokenised apart.
     pub prompt: Option<String>,
     /// With `prompt`: raw text ahead of the blocks.
@@ -23,6 +25,16 @@ pub struct Request {
     pub positions: Option<Positions>,
     /// How many steps along edges a block's encoding sees. Default 1.
     pub hops: Option<u32>,
+    /// With `packed`: read blocks whole, by just the edges given. The other positions always do.
+    pub exact: Option<bool>,
+    /// Unless exact: how many sources a block reads. Default 3.
+    pub max_sources: Option<usize>,
+    /// The most tokens of blocks to read. Default 2048; if exact, all that fit the model.
+    pub budget: Option<usize>,
+    /// Read these blocks and their sources, in place of those that the question finds.
+    pub focus: Option<Vec<String>>,
+    /// How the long blocks of `graph` are split. Default `plain`.
+    pub splitter: Option<Splitter>,
     /// Default 256. The answer also ends when the model's window is full.
     pub max_tokens: Option<u32>,
     /// Default 0, which is greedy.
@@ -40,6 +52,14 @@ pub struct Request {
     pub stop: Option<Vec<String>>,
     /// Score this text in place of generating.
     pub continuation: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Exchange {
+    pub question: String,
+    pub answer: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -79,7 +99,7 @@ pub struct Usage {
     pub prompt_tokens: usize,
     /// Tokens run through the model to build the prompt's KV, in all rounds.
     pub computed_tokens: usize,
-    /// Prompt tokens whose KV an earlier request had left in the cache.
+    /// Prompt tokens whose KV was found in the cache or the store.
     pub cached_tokens: usize,
     /// Tokens generated, with the one that ended the turn; or tokens scored.
     pub completion_tokens: usize,
@@ -100,6 +120,10 @@ pub struct BlockRead {
     /// This block's share of the attention paid to blocks, over all layers, heads and answer
     /// tokens (when scoring, the first token only). The shares add up to 1.
     pub attention: f32,
+    /// If the block was long enough to be split: the parts of it that were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub excerpts: Option<Vec<String>>,
 }
 
 /// What one call of [`Engine::step`](crate::Engine::step) did.

@@ -1,10 +1,20 @@
 //! Blocks of text and the edges between them. Nothing here knows about tensors.
 
-use std::collections::HashMap;
+mod collection;
+pub mod import;
+mod index;
+mod split;
+#[cfg(test)]
+mod tests;
+mod words;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{ErrorCode, Result, bail};
+pub use self::collection::Collection;
+pub use self::index::{Index, Meaning, Part, PartId, Reason, Vector};
+pub use self::split::Splitter;
+use crate::error::{Error, ErrorCode, Result, bail};
 
 /// A piece of text that is encoded as a unit: a note, a passage, an entity and its facts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -30,7 +40,7 @@ pub struct Edge {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Graph {
     pub blocks: Vec<Block>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_empty")]
     #[cfg_attr(test, ts(as = "Option<Vec<Edge>>", optional))]
     pub edges: Vec<Edge>,
 }
@@ -38,22 +48,16 @@ pub struct Graph {
 impl Graph {
     /// For each block, the indices of its sources, without repeats or the block itself.
     pub fn sources(&self) -> Result<Vec<Vec<usize>>> {
-        let mut indices = HashMap::with_capacity(self.blocks.len());
+        let mut indices = FxHashMap::default();
         for (index, block) in self.blocks.iter().enumerate() {
             if indices.insert(block.id.as_str(), index).is_some() {
                 bail!(InvalidGraph, "two blocks have the id {:?}", block.id);
             }
         }
         let mut sources = vec![Vec::new(); self.blocks.len()];
-        for Edge { source, target } in &self.edges {
-            let find = |id: &str| {
-                indices.get(id).copied().ok_or_else(|| {
-                    ErrorCode::UnknownBlock.because(format_args!(
-                        "the edge {source:?} -> {target:?} names the unknown block {id:?}"
-                    ))
-                })
-            };
-            let (source, target) = (find(source)?, find(target)?);
+        for edge in &self.edges {
+            let find = |id: &str| indices.get(id).copied().ok_or_else(|| unknown_block(edge, id));
+            let (source, target) = (find(&edge.source)?, find(&edge.target)?);
             if source != target {
                 sources[target].push(source);
             }
@@ -64,4 +68,15 @@ impl Graph {
         }
         Ok(sources)
     }
+}
+
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(
+    json: D,
+) -> std::result::Result<Vec<Edge>, D::Error> {
+    Option::deserialize(json).map(Option::unwrap_or_default)
+}
+
+fn unknown_block(Edge { source, target }: &Edge, id: &str) -> Error {
+    ErrorCode::UnknownBlock
+        .because(format_args!("the edge {source:?} -> {target:?} names the unknown block {id:?}"))
 }

@@ -4,7 +4,7 @@ use pollster::block_on;
 use super::*;
 use crate::backend::Device;
 use crate::batch::{Batch, PageId, Pass};
-use crate::program::AttentionShape;
+use crate::program::{AttentionShape, Lookup};
 
 const WIDTH: usize = 40;
 const ENTRY_WIDTH: usize = 12;
@@ -33,13 +33,17 @@ fn formula(view: &View, entries: &Rows, hidden: &[f32]) -> (Vec<f64>, usize) {
     let times = |input: &[f32], weights: &Rows, column: usize| -> f64 {
         (0..input.len()).map(|row| f64::from(input[row]) * f64::from(weights[row][column])).sum()
     };
-    let mut output: Vec<f64> = (0..WIDTH).map(|at| f64::from(hidden[at] + view.output_bias[at])).collect();
+    let mut output: Vec<f64> =
+        (0..WIDTH).map(|at| f64::from(hidden[at] + view.output_bias[at])).collect();
     let mut fired = 0;
     for entry in entries {
-        let score: f64 = (0..KEY_WIDTH).map(|at| times(hidden, &view.query, at) * times(entry, &view.key, at)).sum();
+        let score: f64 = (0..KEY_WIDTH)
+            .map(|at| times(hidden, &view.query, at) * times(entry, &view.key, at))
+            .sum();
         let mut threshold = f64::from(view.threshold_bias);
         for (at, &weight) in view.threshold_output.iter().enumerate() {
-            let unit = times(entry, &view.threshold_hidden, at) + f64::from(view.threshold_hidden_bias[at]);
+            let unit = times(entry, &view.threshold_hidden, at)
+                + f64::from(view.threshold_hidden_bias[at]);
             threshold += unit.max(0.0) * f64::from(weight);
         }
         let weight = (score / (KEY_WIDTH as f64).sqrt() + threshold).max(0.0);
@@ -52,21 +56,31 @@ fn formula(view: &View, entries: &Rows, hidden: &[f32]) -> (Vec<f64>, usize) {
 #[test]
 fn the_folded_operator_matches_the_formula_on_both_backends() {
     let mut rng = Rng::with_seed(7);
-    for (device, entry_count) in [(Device::Cpu, 150), (Device::Gpu, 150), (Device::Cpu, 1), (Device::Gpu, 33)] {
+    for (device, entry_count) in
+        [(Device::Cpu, 150), (Device::Gpu, 150), (Device::Cpu, 1), (Device::Gpu, 33)]
+    {
         let (view, states) = (random_view(&mut rng), random(&mut rng, TOKENS, WIDTH));
         let entries = random(&mut rng, entry_count, ENTRY_WIDTH);
         let (mut loader, _) = block_on(Loader::open(device, None)).unwrap();
-        let shape = AttentionShape { layers: 1, heads: 1, kv_heads: 1, head_size: 16 };
+        let shape = AttentionShape {
+            layers: 1,
+            heads: 1,
+            kv_heads: 1,
+            head_size: 16,
+            kv_format: Default::default(),
+        };
         let mut program = Program::new(shape, Vec::new());
         let hidden = program.add_buffer(MAX_ROWS, WIDTH);
         loader.add(MatrixId(0), matrix(TOKENS, WIDTH, |row, column| states[row][column]).unwrap());
-        program.ops.push(Op::Embed { table: MatrixId(0), output: hidden });
+        program.ops.push(Op::Embed { table: MatrixId(0), by: Lookup::Token, output: hidden });
         let folded = view.fold(&entries).unwrap();
         folded.emit(&mut program, &mut loader, hidden, [MatrixId(1), MatrixId(2)]).unwrap();
         let mut backend = block_on(loader.finish(program)).unwrap();
 
         let mut fired = 0;
-        for (pass, tokens) in [(Pass::Encode, (0..TOKENS as u32).collect()), (Pass::Decode, vec![5])] {
+        for (pass, tokens) in
+            [(Pass::Encode, (0..TOKENS as u32).collect()), (Pass::Decode, vec![5])]
+        {
             let mut batch = Batch::new(pass);
             batch.push(&tokens, 0, &[PageId(0); 3], &[]);
             block_on(backend.run(&batch)).unwrap();

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde::Deserialize;
 
 use self::order::Order;
+use crate::batch::pages_for;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -32,11 +33,27 @@ pub struct Node {
     pub sources: Vec<usize>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Read {
+    pub node: usize,
+    /// Added to the question's attention scores on the node.
+    pub bias: f32,
+}
+
+#[derive(Default)]
+pub struct Blocks {
+    pub nodes: Vec<Node>,
+    /// The nodes that the question reads, in order. By default all, in canonical order.
+    pub read: Option<Vec<Read>>,
+    pub positions: Positions,
+    pub hops: u32,
+}
+
 /// A hash of everything that an encoding's KV depends on, given the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key(pub [u8; 32]);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EncodingId(pub usize);
 
 /// An encoding, and the position of its first token for one reader.
@@ -44,6 +61,7 @@ pub struct EncodingId(pub usize);
 pub struct Placed {
     pub encoding: EncodingId,
     pub start: usize,
+    pub bias: f32,
 }
 
 /// What a reader sees, and where the reader itself starts.
@@ -72,6 +90,10 @@ impl Plan {
         &self.encodings[id.0]
     }
 
+    pub fn pages(&self) -> usize {
+        self.encodings.iter().map(|encoding| pages_for(encoding.tokens.len())).sum()
+    }
+
     /// How many positions the furthest encoding needs.
     pub fn reach(&self) -> usize {
         let ends = self.encodings.iter().map(|encoding| encoding.frame.end + encoding.tokens.len());
@@ -82,14 +104,15 @@ impl Plan {
     pub fn append(&mut self, frame: &mut Frame, tokens: Rc<[u32]>) {
         if !tokens.is_empty() {
             let encoding = self.add(frame.clone(), tokens);
-            self.place(frame, encoding, frame.end);
+            self.place(frame, Placed { encoding, start: frame.end, bias: 0.0 });
         }
     }
 
     fn add(&mut self, frame: Frame, tokens: Rc<[u32]>) -> EncodingId {
         let mut hasher = blake3::Hasher::new();
         hasher.update(&(tokens.len() as u64).to_le_bytes()).update(bytemuck::cast_slice(&tokens));
-        for &Placed { encoding, start } in &frame.placed {
+        for &Placed { encoding, start, bias } in &frame.placed {
+            hasher.update(&bias.to_le_bytes());
             hasher
                 .update(&self.get(encoding).key.0)
                 .update(&((frame.end - start) as u64).to_le_bytes());
@@ -101,49 +124,45 @@ impl Plan {
         })
     }
 
-    fn place(&self, frame: &mut Frame, encoding: EncodingId, start: usize) {
-        frame.placed.push(Placed { encoding, start });
-        frame.end = frame.end.max(start + self.get(encoding).tokens.len());
+    fn place(&self, frame: &mut Frame, placed: Placed) {
+        frame.placed.push(placed);
+        frame.end = frame.end.max(placed.start + self.get(placed.encoding).tokens.len());
     }
 
-    /// Adds one entry to `frame` for each node that has tokens, and returns those nodes in order.
-    pub fn lay_out(
-        &mut self,
-        frame: &mut Frame,
-        nodes: &[Node],
-        positions: Positions,
-        hops: u32,
-    ) -> Vec<usize> {
+    /// Adds an entry to `frame` for each node that is read, and returns those nodes in order.
+    pub fn lay_out(&mut self, frame: &mut Frame, prefix: &Frame, blocks: &Blocks) -> Vec<usize> {
+        let Blocks { ref nodes, ref read, positions, hops } = *blocks;
         if positions == Positions::Sequential {
             nodes.iter().for_each(|node| self.append(frame, node.tokens.clone()));
             return (0..nodes.len()).filter(|&node| !nodes[node].tokens.is_empty()).collect();
         }
         let order = Order::new(nodes);
-        let prefix = frame.clone();
         let mut rounds =
             Rounds { plan: self, prefix, nodes, order: &order, positions, done: HashMap::new() };
+        let all = || order.canonical.iter().map(|&node| Read { node, bias: 0.0 }).collect();
+        let mut read = read.clone().unwrap_or_else(all);
+        read.retain(|read| !nodes[read.node].tokens.is_empty());
         // Nodes of one range share their start.
         let ranges: Vec<usize> = match positions {
             Positions::Shared => order.sources.iter().map(|sources| sources.len().min(1)).collect(),
             Positions::Distance => order.depths(),
-            _ => order::ranks(&order.canonical, nodes.len()),
+            _ => order::ranks(read.iter().map(|read| read.node), nodes.len()),
         };
-        let mut read = order.canonical.clone();
-        read.sort_by_key(|&node| ranges[node]);
-        for range in read.chunk_by(|&a, &b| ranges[a] == ranges[b]) {
+        read.sort_by_key(|read| ranges[read.node]);
+        for range in read.chunk_by(|a, b| ranges[a.node] == ranges[b.node]) {
             let start = frame.end;
-            for &node in range {
+            for &Read { node, bias } in range {
                 let encoding = rounds.encode(node, hops);
-                rounds.plan.place(frame, encoding, start);
+                rounds.plan.place(frame, Placed { encoding, start, bias });
             }
         }
-        read
+        read.iter().map(|read| read.node).collect()
     }
 }
 
 struct Rounds<'a> {
     plan: &'a mut Plan,
-    prefix: Frame,
+    prefix: &'a Frame,
     nodes: &'a [Node],
     order: &'a Order,
     positions: Positions,
@@ -163,7 +182,7 @@ impl Rounds<'_> {
                 Positions::Distance => self.plan.get(encoding).frame.end,
                 _ => frame.end,
             };
-            self.plan.place(&mut frame, encoding, start);
+            self.plan.place(&mut frame, Placed { encoding, start, bias: 0.0 });
         }
         let encoding = self.plan.add(frame, self.nodes[node].tokens.clone());
         self.done.insert((node, round), encoding);

@@ -20,7 +20,7 @@ impl Order {
         let present = |node: &usize| !nodes[*node].tokens.is_empty();
         let mut by_content: Vec<usize> = (0..nodes.len()).filter(present).collect();
         by_content.sort_by_key(|&node| (&nodes[node].tokens, &nodes[node].id));
-        let rank = ranks(&by_content, nodes.len());
+        let rank = ranks(by_content.iter().copied(), nodes.len());
         let mut sources = vec![Vec::new(); nodes.len()];
         for &node in &by_content {
             sources[node].extend(nodes[node].sources.iter().copied().filter(present));
@@ -64,9 +64,9 @@ impl Order {
 }
 
 /// For each of `count` nodes, its place in `order`.
-pub fn ranks(order: &[usize], count: usize) -> Vec<usize> {
+pub fn ranks(order: impl Iterator<Item = usize>, count: usize) -> Vec<usize> {
     let mut ranks = vec![0; count];
-    order.iter().enumerate().for_each(|(rank, &node)| ranks[node] = rank);
+    order.enumerate().for_each(|(rank, node)| ranks[node] = rank);
     ranks
 }
 

@@ -58,22 +58,34 @@ pub struct MatrixPlan {
 
 pub struct Blueprint {
     pub program: Program,
+    /// All that shapes the results besides the weights. Stored KV is filed under this too.
+    pub settings: String,
     pub matrices: Vec<MatrixPlan>,
     pub tensors: BTreeMap<String, Tensor>,
 }
 
 impl Blueprint {
-    pub fn new(program: Program) -> Self {
-        Self { program, matrices: Vec::new(), tensors: BTreeMap::new() }
+    pub fn new(program: Program, settings: String) -> Self {
+        Self { program, settings, matrices: Vec::new(), tensors: BTreeMap::new() }
     }
 
-    pub fn matrix(&mut self, rows: usize, columns: usize, parts: &[Part]) -> MatrixId {
+    fn matrix(&mut self, rows: usize, columns: usize, parts: &[Part]) -> MatrixId {
         let id = MatrixId(self.matrices.len());
         self.matrices.push(MatrixPlan { rows, columns, parts: parts.len(), is_embedding: false });
         for part in parts {
             self.expect(part, "weight", vec![part.rows, columns], Destination::Matrix(id));
         }
         id
+    }
+
+    pub fn projection(
+        &mut self,
+        rows: usize,
+        columns: usize,
+        biased: bool,
+        parts: &[Part],
+    ) -> (MatrixId, Option<VectorId>) {
+        (self.matrix(rows, columns, parts), biased.then(|| self.vector("bias", rows, parts)))
     }
 
     pub fn embedding(&mut self, module: &str, rows: usize, columns: usize) -> MatrixId {

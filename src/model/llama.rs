@@ -1,90 +1,139 @@
 //! The Llama family's forward pass: five fused ops a layer.
 
+use serde::Deserialize;
+use serde_json::Value;
+
 use super::blueprint::{Blueprint, Part, Placement};
-use super::config::Config;
+use super::config::{Sizes, check_choice};
 use crate::batch::{MAX_ROWS, MAX_SCORED_ROWS};
-use crate::program::{Finish, Linear, Op, Program, RmsNorm};
+use crate::error::Result;
+use crate::format::ModelFiles;
+use crate::kv::KvFormat;
+use crate::program::{Finish, Linear, Lookup, Op, Program, RmsNorm};
 use crate::quant::padded;
 
-pub fn blueprint(config: &Config) -> Blueprint {
-    let shape = config.attention();
-    let (width, inner, vocabulary) =
-        (config.hidden_size, config.intermediate_size, config.vocab_size);
-    let (query_width, kv_width, head_size) =
-        (shape.query_width(), shape.kv_width(), shape.head_size);
-    let qkv_width = query_width + 2 * kv_width;
-
-    let mut program = Program::new(shape, rotations(config));
-    let residual = program.add_buffer(MAX_ROWS, width);
-    let queries = program.add_buffer(MAX_ROWS, qkv_width);
-    let attended = program.add_buffer(MAX_ROWS, query_width);
-    let gated = program.add_buffer(MAX_ROWS, inner);
-    let logits = program.add_buffer(MAX_SCORED_ROWS, vocabulary);
-
-    let mut model = Blueprint::new(program);
-    let norm = |model: &mut Blueprint, module: String| {
-        let gain = model.vector("weight", width, &[Part::whole(module, width)]);
-        Some(RmsNorm { gain, width, epsilon: config.norm_epsilon() })
-    };
-    let project = |model: &mut Blueprint, rows, columns, biased: bool, parts: &[Part]| {
-        (model.matrix(rows, columns, parts), biased.then(|| model.vector("bias", rows, parts)))
-    };
-    let linear = |input, norm, (weights, bias), finish, output| {
-        Op::Linear(Linear { input, norm, weights, bias, finish, output })
-    };
-
-    let table = model.embedding("model.embed_tokens", vocabulary, width);
-    let mut ops = vec![Op::Embed { table, output: residual }];
-    for layer in 0..shape.layers {
-        let name = |module: &str| format!("model.layers.{layer}.{module}");
-        let part = |module, rows, placement| Part { module: name(module), rows, placement };
-        let paired = |first| Placement::PairedFrom { first, head_size };
-        let qkv = [
-            part("self_attn.q_proj", query_width, paired(0)),
-            part("self_attn.k_proj", kv_width, paired(query_width)),
-            part("self_attn.v_proj", kv_width, Placement::From(query_width + kv_width)),
-        ];
-        let mix = [Part::whole(name("self_attn.o_proj"), width)];
-        let gate_and_up = [
-            part("mlp.gate_proj", inner, Placement::EveryOtherFrom(0)),
-            part("mlp.up_proj", inner, Placement::EveryOtherFrom(1)),
-        ];
-        let down = [Part::whole(name("mlp.down_proj"), width)];
-
-        let qkv = project(&mut model, qkv_width, width, config.attention_bias, &qkv);
-        let mix = project(&mut model, width, query_width, config.attention_bias, &mix);
-        let gate_and_up =
-            project(&mut model, 2 * padded(inner), width, config.mlp_bias, &gate_and_up);
-        let down = project(&mut model, width, inner, config.mlp_bias, &down);
-        let attention_norm = norm(&mut model, name("input_layernorm"));
-        let mlp_norm = norm(&mut model, name("post_attention_layernorm"));
-        ops.extend([
-            linear(residual, attention_norm, qkv, Finish::Qkv { layer }, queries),
-            Op::Attend { layer, queries, output: attended },
-            linear(attended, None, mix, Finish::Add, residual),
-            linear(residual, mlp_norm, gate_and_up, Finish::SwiGlu, gated),
-            linear(gated, None, down, Finish::Add, residual),
-        ]);
-    }
-    let final_norm = norm(&mut model, "model.norm".to_owned());
-    let head = if config.tie_word_embeddings {
-        table
-    } else {
-        model.embedding("lm_head", vocabulary, width)
-    };
-    ops.extend([
-        linear(residual, final_norm, (head, None), Finish::Store, logits),
-        Op::Pick { logits, vocabulary },
-    ]);
-    model.program.ops = ops;
-    model
+#[derive(Deserialize)]
+pub struct Llama {
+    #[serde(flatten)]
+    pub sizes: Sizes,
+    rms_norm_eps: Option<f32>,
+    hidden_act: Option<String>,
+    rope_theta: Option<f64>,
+    rope_scaling: Option<Rope>,
+    rope_parameters: Option<Rope>,
+    #[serde(default)]
+    attention_bias: bool,
+    #[serde(default)]
+    mlp_bias: bool,
+    #[serde(default)]
+    tie_word_embeddings: bool,
+    #[serde(default)]
+    pub eos_token_id: Value,
 }
 
-fn rotations(config: &Config) -> Vec<f32> {
-    let pairs = config.attention().head_size / 2;
-    let frequencies: Vec<f64> =
-        (0..pairs).map(|pair| config.rope_theta().powf(-(pair as f64) / pairs as f64)).collect();
-    let angles = (0..config.window())
-        .flat_map(|position| frequencies.iter().map(move |frequency| position as f64 * frequency));
-    angles.flat_map(|angle| [angle.cos() as f32, angle.sin() as f32]).collect()
+#[derive(Deserialize)]
+struct Rope {
+    rope_theta: Option<f64>,
+    rope_type: Option<String>,
+    r#type: Option<String>,
+}
+
+impl Llama {
+    pub async fn read(files: &impl ModelFiles) -> Result<Self> {
+        let config: Self = super::config::read(files, "llama").await?;
+        config.sizes.check()?;
+        check_choice("activation", config.hidden_act.as_deref(), "silu")?;
+        for scaling in config.ropes().flat_map(|rope| [&rope.rope_type, &rope.r#type]) {
+            check_choice("RoPE scaling", scaling.as_deref(), "default")?;
+        }
+        Ok(config)
+    }
+
+    pub fn blueprint(&self, kv_format: KvFormat) -> Blueprint {
+        let shape = self.sizes.attention(kv_format);
+        let Sizes { hidden_size: width, intermediate_size: inner, vocab_size: vocabulary, .. } =
+            self.sizes;
+        let (query_width, kv_width, head_size) =
+            (shape.query_width(), shape.kv_width(), shape.head_size);
+        let qkv_width = query_width + 2 * kv_width;
+
+        let theta =
+            self.ropes().find_map(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(1e4);
+        let epsilon = self.rms_norm_eps.unwrap_or(1e-6);
+        let mut program = Program::new(shape, self.rotations(head_size, theta));
+        let residual = program.add_buffer(MAX_ROWS, width);
+        let queries = program.add_buffer(MAX_ROWS, qkv_width);
+        let attended = program.add_buffer(MAX_ROWS, query_width);
+        let gated = program.add_buffer(MAX_ROWS, inner);
+        let logits = program.add_buffer(MAX_SCORED_ROWS, vocabulary);
+
+        let mut model = Blueprint::new(program, format!("llama {epsilon} {theta}"));
+        let norm = |model: &mut Blueprint, module: String| {
+            let gain = model.vector("weight", width, &[Part::whole(module, width)]);
+            Some(RmsNorm { gain, width, epsilon })
+        };
+        let linear = |input, norm, (weights, bias), finish, output| {
+            Op::Linear(Linear { input, norm, weights, bias, finish, output })
+        };
+
+        let table = model.embedding("model.embed_tokens", vocabulary, width);
+        let mut ops = vec![Op::Embed { table, by: Lookup::Token, output: residual }];
+        for layer in 0..shape.layers {
+            let name = |module: &str| format!("model.layers.{layer}.{module}");
+            let part = |module, rows, placement| Part { module: name(module), rows, placement };
+            let paired = |first| Placement::PairedFrom { first, head_size };
+            let qkv = [
+                part("self_attn.q_proj", query_width, paired(0)),
+                part("self_attn.k_proj", kv_width, paired(query_width)),
+                part("self_attn.v_proj", kv_width, Placement::From(query_width + kv_width)),
+            ];
+            let mix = [Part::whole(name("self_attn.o_proj"), width)];
+            let gate_and_up = [
+                part("mlp.gate_proj", inner, Placement::EveryOtherFrom(0)),
+                part("mlp.up_proj", inner, Placement::EveryOtherFrom(1)),
+            ];
+            let down = [Part::whole(name("mlp.down_proj"), width)];
+
+            let qkv = model.projection(qkv_width, width, self.attention_bias, &qkv);
+            let mix = model.projection(width, query_width, self.attention_bias, &mix);
+            let gate_and_up =
+                model.projection(2 * padded(inner), width, self.mlp_bias, &gate_and_up);
+            let down = model.projection(width, inner, self.mlp_bias, &down);
+            let attention_norm = norm(&mut model, name("input_layernorm"));
+            let mlp_norm = norm(&mut model, name("post_attention_layernorm"));
+            ops.extend([
+                linear(residual, attention_norm, qkv, Finish::Qkv { layer }, queries),
+                Op::Attend { layer, queries, output: attended },
+                linear(attended, None, mix, Finish::Add, residual),
+                linear(residual, mlp_norm, gate_and_up, Finish::SwiGlu, gated),
+                linear(gated, None, down, Finish::Add, residual),
+            ]);
+        }
+        let final_norm = norm(&mut model, "model.norm".to_owned());
+        let head = if self.tie_word_embeddings {
+            table
+        } else {
+            model.embedding("lm_head", vocabulary, width)
+        };
+        ops.extend([
+            linear(residual, final_norm, (head, None), Finish::Store, logits),
+            Op::Pick { logits, vocabulary },
+        ]);
+        model.program.ops = ops;
+        model
+    }
+
+    fn ropes(&self) -> impl Iterator<Item = &Rope> {
+        self.rope_parameters.iter().chain(&self.rope_scaling)
+    }
+
+    fn rotations(&self, head_size: usize, theta: f64) -> Vec<f32> {
+        let pairs = head_size / 2;
+        let frequencies: Vec<f64> =
+            (0..pairs).map(|pair| theta.powf(-(pair as f64) / pairs as f64)).collect();
+        let angles = (0..self.sizes.positions()).flat_map(|position| {
+            frequencies.iter().map(move |frequency| position as f64 * frequency)
+        });
+        angles.flat_map(|angle| [angle.cos() as f32, angle.sin() as f32]).collect()
+    }
 }

@@ -1,10 +1,11 @@
 //! From a checkpoint to a program and its weights.
 
+mod bert;
 mod blueprint;
 mod config;
 mod llama;
 mod weights;
 
-pub use self::config::Config;
-pub use self::llama::blueprint;
-pub use self::weights::load_weights;
+pub use self::bert::Bert;
+pub use self::llama::Llama;
+pub use self::weights::{Loaded, load};

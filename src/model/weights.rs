@@ -4,25 +4,32 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::blueprint::{Blueprint, Destination, Tensor};
-use crate::backend::Loader;
-use crate::engine::LoadProgress;
+use crate::backend::{Backend, DeviceInfo, Loader};
+use crate::engine::{LoadOptions, LoadProgress};
 use crate::error::{Result, bail};
 use crate::format::safetensors::{Checkpoint, Shard, float_format};
 use crate::format::{ByteStream, ModelFiles, damaged};
-use crate::program::Program;
 use crate::quant::{Format, Matrix, Quant, padded};
 
 const CHUNK_VALUES: usize = 1 << 16;
 const VALUES_PER_REPORT: u64 = 1 << 21;
 
-/// Returns the finished program and the size of the weights in bytes.
-pub async fn load_weights(
+pub struct Loaded {
+    pub backend: Backend,
+    pub device: DeviceInfo,
+    pub weight_bytes: u64,
+    /// Differs between any two models that could compute different KV.
+    pub fingerprint: u128,
+}
+
+pub async fn load(
     files: &impl ModelFiles,
-    Blueprint { mut program, mut matrices, mut tensors }: Blueprint,
-    quant: Quant,
-    device: &mut Loader,
+    Blueprint { mut program, settings, mut matrices, mut tensors }: Blueprint,
+    options: LoadOptions,
     mut on_progress: impl FnMut(LoadProgress),
-) -> Result<(Program, u64)> {
+) -> Result<Loaded> {
+    let (mut loader, device) =
+        Loader::open(options.device.unwrap_or_default(), options.threads).await?;
     let size = |tensor: &Tensor| tensor.shape.iter().map(|&size| size as u64).product::<u64>();
     let (total, mut done) = (tensors.values().map(size).sum(), 0);
     let mut advance = |values: u64| {
@@ -31,7 +38,8 @@ pub async fn load_weights(
             on_progress(LoadProgress { done, total });
         }
     };
-    let (mut unfinished, mut bytes) = (HashMap::new(), 0);
+    let (mut unfinished, mut weight_bytes) = (HashMap::new(), 0);
+    let mut hashes = vec![[0; 2]; matrices.len()];
     let mut checkpoint = Checkpoint::new(files);
     while let Some(mut shard) = checkpoint.next_shard().await? {
         for (name, stored) in shard.tensors().await? {
@@ -55,7 +63,7 @@ pub async fn load_weights(
                 }
                 Destination::Matrix(id) => {
                     let plan = &mut matrices[id.0];
-                    let format = match quant {
+                    let format = match options.quant.unwrap_or_default() {
                         Quant::None => format,
                         Quant::Q4 if !plan.is_embedding => Format::Q4,
                         Quant::Q4 | Quant::Q8 => Format::Q8,
@@ -70,8 +78,9 @@ pub async fn load_weights(
                     rows.read(&mut advance, |row, values| matrix.set_row(row, values)).await?;
                     plan.parts -= 1;
                     if plan.parts == 0 {
-                        bytes += matrix.bytes();
-                        device.add(id, entry.remove());
+                        weight_bytes += matrix.bytes();
+                        hashes[id.0] = [hash(&matrix.words), hash(&matrix.scales)];
+                        loader.add(id, entry.remove());
                     }
                 }
             }
@@ -80,7 +89,18 @@ pub async fn load_weights(
     if let Some(name) = tensors.keys().next() {
         bail!(ModelDamaged, "the checkpoint lacks the tensor {name}");
     }
-    Ok((program, bytes))
+    let shape = program.attention;
+    let sizes =
+        [shape.heads, shape.kv_heads, shape.head_size, shape.head_words()].map(|size| size as u32);
+    let mut hashes = hashes.into_flattened();
+    hashes.extend([hash(settings.as_bytes()), hash(&sizes)]);
+    hashes.extend(program.vectors.iter().map(|vector| hash(vector)));
+    let (backend, fingerprint) = (loader.finish(program).await?, hash(&hashes));
+    Ok(Loaded { backend, device, weight_bytes, fingerprint })
+}
+
+fn hash<T: bytemuck::Pod>(items: &[T]) -> u128 {
+    xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(items))
 }
 
 struct Rows<'a, S> {

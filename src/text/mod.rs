@@ -5,5 +5,5 @@ mod template;
 mod tokenizer;
 
 pub use self::stream::TextStream;
-pub use self::template::Message;
+pub use self::template::{ChatTemplate, Message, Piece};
 pub use self::tokenizer::Tokenizer;

@@ -55,8 +55,8 @@ impl ChatTemplate {
         self.settings[name].as_str().or(self.settings[name]["content"].as_str())
     }
 
-    /// The prompt for the assistant's next turn, cut in two just before message `cut`'s content.
-    pub fn render(&self, messages: &[Message], cut: usize) -> Result<(Vec<Piece>, Vec<Piece>)> {
+    /// The prompt for the assistant's next turn, cut just before the content of each user message.
+    pub fn render(&self, messages: &[Message]) -> Result<Vec<Vec<Piece>>> {
         let Some(source) = &self.source else {
             bail!(
                 InvalidRequest,
@@ -66,27 +66,28 @@ impl ChatTemplate {
         let rendered = self.fill(source, messages).map_err(|error| {
             ErrorCode::UnsupportedModel.because(format_args!("the chat template failed: {error}"))
         })?;
-        let (mut pieces, mut cut_at) = (Vec::new(), None);
+        let (mut sections, mut section) = (Vec::new(), Vec::new());
         for (index, part) in rendered.split(MARK).enumerate() {
             match part
-                .parse::<usize>()
+                .parse()
                 .ok()
-                .filter(|&number| index % 2 == 1 && number < messages.len())
+                .and_then(|number: usize| messages.get(number))
+                .filter(|_| index % 2 == 1)
             {
-                Some(number) => {
-                    if number == cut {
-                        cut_at.get_or_insert(pieces.len());
+                Some(message) => {
+                    if message.role == "user" {
+                        sections.push(std::mem::take(&mut section));
                     }
-                    pieces.push(Piece::Text(messages[number].content.to_owned()));
+                    section.push(Piece::Text(message.content.to_owned()));
                 }
-                None => pieces.push(Piece::Markup(part.to_owned())),
+                None => section.push(Piece::Markup(part.to_owned())),
             }
         }
-        let Some(cut_at) = cut_at else {
-            bail!(UnsupportedModel, "the chat template leaves out the user's message");
-        };
-        let rest = pieces.split_off(cut_at);
-        Ok((pieces, rest))
+        if sections.len() != messages.iter().filter(|message| message.role == "user").count() {
+            bail!(UnsupportedModel, "the chat template does not show each user message once");
+        }
+        sections.push(section);
+        Ok(sections)
     }
 
     fn fill(

@@ -3,47 +3,50 @@
 use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
-use super::template::{ChatTemplate, Piece};
+use super::template::Piece;
 use crate::error::{ErrorCode, Result, bail};
-use crate::format::{ModelFiles, damaged, missing, read_json, read_text};
-use crate::model::Config;
+use crate::format::{ModelFiles, damaged, missing, read_text};
 
 const FILE: &str = "tokenizer.json";
 
 pub struct Tokenizer {
     pub(super) inner: tokenizers::Tokenizer,
-    pub template: ChatTemplate,
     pub vocabulary: usize,
-    end_tokens: Vec<u32>,
 }
 
 impl Tokenizer {
-    pub async fn read(files: &impl ModelFiles, config: &Config) -> Result<Self> {
+    pub async fn read(files: &impl ModelFiles, vocabulary: usize) -> Result<Self> {
         let json = read_text(files, FILE).await?.ok_or_else(|| missing(FILE))?;
         let inner = tokenizers::from_str(&json).map_err(|error| damaged(FILE, error))?;
-        let template = ChatTemplate::read(files).await?;
-        let generation: Value =
-            read_json(files, "generation_config.json").await?.unwrap_or_default();
-        let listed = [&config.eos_token_id, &generation["eos_token_id"]]
+        Ok(Self { inner, vocabulary })
+    }
+
+    /// The tokens that end a turn. Models list them in up to three places.
+    pub fn end_tokens(&self, listed: [&Value; 2], named: Option<&str>) -> Vec<u32> {
+        let listed = listed
             .into_iter()
             .flat_map(|ids| ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice))
             .filter_map(|id| u32::try_from(id.as_u64()?).ok());
-        let named = template.end_token().and_then(|token| inner.token_to_id(token));
-        let end_tokens = listed.chain(named).collect();
-        Ok(Self { inner, template, vocabulary: config.vocab_size, end_tokens })
+        listed.chain(named.and_then(|token| self.inner.token_to_id(token))).collect()
     }
 
-    pub fn is_end(&self, token: u32) -> bool {
-        self.end_tokens.contains(&token)
+    /// At most `most` tokens, between the marks that an encoder expects around a sentence.
+    pub fn encode_sentence(&self, text: &str, most: usize) -> Result<Vec<u32>> {
+        let mut tokens =
+            self.encode(text, EncodeOptions::default().with_encode_special_tokens(true))?;
+        if tokens.len() > most {
+            tokens.drain(most - 1..tokens.len() - 1);
+        }
+        Ok(tokens)
     }
 
     /// `<|im_end|>` and its like stay ordinary characters.
     pub fn encode_text(&self, text: &str) -> Result<Vec<u32>> {
-        self.encode(text, true)
+        self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))
     }
 
     pub fn encode_markup(&self, markup: &str) -> Result<Vec<u32>> {
-        self.encode(markup, false)
+        self.encode(markup, EncodeOptions::no_specials())
     }
 
     /// The same tokens as for the pieces joined, unless some text would then turn into markup.
@@ -63,11 +66,8 @@ impl Tokenizer {
         if joins_safely { self.encode_markup(&joined) } else { Ok(apart) }
     }
 
-    fn encode(&self, text: &str, specials_as_text: bool) -> Result<Vec<u32>> {
-        let options = EncodeOptions::no_specials()
-            .with_encode_special_tokens(specials_as_text)
-            .with_padding(Override::Off)
-            .with_truncation(Override::Off);
+    fn encode(&self, text: &str, options: EncodeOptions) -> Result<Vec<u32>> {
+        let options = options.with_padding(Override::Off).with_truncation(Override::Off);
         let encodings = self.inner.encode(text, &options).wait().map_err(|error| {
             ErrorCode::InvalidRequest.because(format_args!("cannot tokenise the text: {error}"))
         })?;

@@ -105,7 +105,7 @@ fn a_cancelled_request_changes_no_result(device: Device) {
     let uncached = ask_uncached(&mut engine, &request);
     for steps in 0.. {
         engine.clear_cache();
-        engine.start(generating(&request, 100)).unwrap();
+        block_on(engine.start(generating(&request, 100))).unwrap();
         let taken: Vec<_> = (0..steps).map(|_| block_on(engine.step()).unwrap()).collect();
         engine.cancel();
         assert_identical(&ask(&mut engine, &request), &uncached);

@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use weftlm::ErrorCode::{InvalidGraph, InvalidRequest, OutOfMemory, PromptTooLong, UnknownBlock};
-use weftlm::{Device, ErrorCode, FinishReason, LoadOptions, Positions, Request};
+use weftlm::{Device, ErrorCode, FinishReason, LoadOptions, Request};
 
 use crate::support::compare::{assert_error, assert_identical};
 use crate::support::requests::{block_id, example, generating, graph, raw, text};
@@ -26,16 +26,20 @@ fn bad_requests() -> Vec<(Request, ErrorCode, String)> {
     let blocks = |count, edges| graph((0..count).map(|seed| text(64, seed)), edges);
     let mut twins = blocks(2, &[]);
     twins.blocks[1].id = block_id(0);
-    let beyond_the_cache = Request { positions: Some(Positions::Shared), ..over(blocks(60, &[])) };
     let too_long = |request| (request, PromptTooLong, WINDOW.to_string());
     let invalid = |request, field: &str| (request, InvalidRequest, field.to_owned());
     vec![
         (over(blocks(2, &[(5, 0)])), UnknownBlock, block_id(5)),
         (over(blocks(2, &[(0, 6)])), UnknownBlock, block_id(6)),
         (over(twins), InvalidGraph, block_id(0)),
-        (beyond_the_cache, OutOfMemory, "cache".to_owned()),
         too_long(raw(&text(WINDOW + 1, 0))),
-        too_long(over(blocks(4, &[]))),
+        too_long(Request { prefix: Some(text(WINDOW, 0)), ..raw("go") }),
+        (Request { budget: Some(9), ..over(blocks(4, &[])) }, PromptTooLong, "budget".to_owned()),
+        (
+            Request { focus: Some(vec![block_id(9)]), ..over(blocks(2, &[])) },
+            UnknownBlock,
+            block_id(9),
+        ),
         too_long(Request { continuation: Some(text(WINDOW, 0)), ..raw("go") }),
         invalid(Request::default(), "question"),
         invalid(Request { question: Some("why?".to_owned()), ..raw("go") }, "prompt"),
@@ -56,6 +60,14 @@ fn the_engine_outlives_bad_requests(device: Device) {
         assert_error(block_on(engine.ask(request)), code, &cause);
         assert_identical(&ask(&mut engine, &example()), &before);
     }
+}
+
+#[test]
+fn a_prompt_beyond_the_cache_is_refused_with_the_sizes() {
+    let options = LoadOptions { cache_mb: Some(1), ..unquantised(Device::Cpu) };
+    let mut engine = load(&TinyModel::standard(), options);
+    assert_error(block_on(engine.ask(raw(&text(4000, 0)))), OutOfMemory, "2 MiB of KV");
+    assert_eq!(ask(&mut engine, &generating(&raw("go"), 2)).usage.completion_tokens, 2);
 }
 
 fn a_full_window_ends_the_answer(device: Device) {

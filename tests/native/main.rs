@@ -5,12 +5,17 @@ mod support;
 mod oracle;
 mod tiny;
 
+mod bench;
 mod cache;
+mod command;
+mod embedding;
 mod errors;
 mod graphs;
 mod loading;
 mod quantisation;
+mod reading;
 mod real_model;
 mod sampling;
 mod sensitivity;
+mod store;
 mod text;

@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use serde::Deserialize;
-use weftlm::{Device, Engine, Hub, LoadOptions, LoadProgress, Quant, Request};
+use weftlm::{Device, Engine, Hub, KvFormat, LoadOptions, LoadProgress, Quant, Request};
 
 use crate::support::compare::worst_difference;
 use crate::support::requests::raw;
@@ -45,8 +45,9 @@ fn logprobs_match_transformers(device: Device) {
     assert!(worst < 0.03);
 }
 
-fn perplexity(quant: Quant) -> f64 {
-    let mut engine = load(LoadOptions { quant: Some(quant), ..unquantised(Device::Cpu) }, |_| {});
+fn perplexity((quant, kv): (Quant, KvFormat)) -> f64 {
+    let mut engine =
+        load(LoadOptions { quant: Some(quant), kv: Some(kv), ..unquantised(Device::Cpu) }, |_| {});
     let logprobs: Vec<f32> = (include_str!("../fixtures/prose.txt").lines())
         .filter(|passage| !passage.is_empty())
         .map(|passage| Request { continuation: Some(passage.to_owned()), ..raw("<|endoftext|>") })
@@ -54,13 +55,19 @@ fn perplexity(quant: Quant) -> f64 {
         .collect();
     let total: f64 = logprobs.iter().copied().map(f64::from).sum();
     let perplexity = (-total / logprobs.len() as f64).exp();
-    println!("{quant:?}: perplexity {perplexity:.3} over {} tokens", logprobs.len());
+    println!(
+        "{quant:?} weights, {kv:?} KV: perplexity {perplexity:.3} over {} tokens",
+        logprobs.len()
+    );
     perplexity
 }
 
 #[test]
 fn quantisation_keeps_perplexity() {
-    let [exact, q8, q4] = [Quant::None, Quant::Q8, Quant::Q4].map(perplexity);
+    let [exact, q8, q4] =
+        [Quant::None, Quant::Q8, Quant::Q4].map(|quant| perplexity((quant, KvFormat::F16)));
+    let q8_kv = perplexity((Quant::Q8, KvFormat::Q8));
+    assert!((q8_kv / exact - 1.0).abs() < 0.01, "q8 KV gives {q8_kv} against {exact}");
     assert!((q8 / exact - 1.0).abs() < 0.01, "q8 gives {q8} against {exact}");
     assert!(q4 / exact < 1.3, "q4 gives {q4} against {exact}");
 }

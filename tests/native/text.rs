@@ -29,7 +29,7 @@ fn reciter(device: Device) -> (Engine, usize) {
 
 /// Asks step by step, and checks that the pieces add up to the answer.
 fn stream(engine: &mut Engine, request: Request) -> (Vec<String>, Answer) {
-    engine.start(request).unwrap();
+    block_on(engine.start(request)).unwrap();
     let mut pieces = Vec::new();
     loop {
         match block_on(engine.step()).unwrap() {

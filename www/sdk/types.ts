@@ -10,6 +10,10 @@ question?: string,
  */
 system?: string,
 /**
+ * With `question`: the conversation so far. Its KV is kept, and so are the blocks it read.
+ */
+history?: Array<Exchange>,
+/**
  * Raw text to continue. The prefix, each block and the prompt are tokenised apart.
  */
 prompt?: string,
@@ -25,6 +29,26 @@ positions?: Positions,
  * How many steps along edges a block's encoding sees. Default 1.
  */
 hops?: number,
+/**
+ * With `packed`: read blocks whole, by just the edges given. The other positions always do.
+ */
+exact?: boolean,
+/**
+ * Unless exact: how many sources a block reads. Default 3.
+ */
+maxSources?: number,
+/**
+ * The most tokens of blocks to read. Default 2048; if exact, all that fit the model.
+ */
+budget?: number,
+/**
+ * Read these blocks and their sources, in place of those that the question finds.
+ */
+focus?: Array<string>,
+/**
+ * How the long blocks of `graph` are split. Default `plain`.
+ */
+splitter?: Splitter,
 /**
  * Default 256. The answer also ends when the model's window is full.
  */
@@ -57,6 +81,12 @@ stop?: Array<string>,
  * Score this text in place of generating.
  */
 continuation?: string, };
+
+export type Exchange = { question: string, answer: string, };
+
+export type Splitter = "plain" | { "adaptive": number };
+
+export type KvFormat = "f16" | "q8";
 
 export type Graph = { blocks: Array<Block>, edges?: Array<Edge>, };
 
@@ -102,7 +132,7 @@ promptTokens: number,
  */
 computedTokens: number,
 /**
- * Prompt tokens whose KV an earlier request had left in the cache.
+ * Prompt tokens whose KV was found in the cache or the store.
  */
 cachedTokens: number,
 /**
@@ -117,7 +147,11 @@ export type BlockRead = { id: string,
  * This block's share of the attention paid to blocks, over all layers, heads and answer
  * tokens (when scoring, the first token only). The shares add up to 1.
  */
-attention: number, };
+attention: number,
+/**
+ * If the block was long enough to be split: the parts of it that were read.
+ */
+excerpts?: Array<string>, };
 
 /**
  * What one call of [`Engine::step`](crate::Engine::step) did.
@@ -134,9 +168,13 @@ device?: Device,
  */
 quant?: Quant,
 /**
- * The most memory that cached KV may take, in MiB. Default 1024.
+ * The most memory that cached KV may take, in MiB. Default 2048 on a native CPU, else 1024.
  */
-cacheMb?: number, };
+cacheMb?: number,
+/**
+ * How cached keys and values are kept. Default `f16`.
+ */
+kv?: KvFormat, };
 
 export type Device = "auto" | "gpu" | "cpu";
 

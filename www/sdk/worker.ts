@@ -76,7 +76,7 @@ async function loadEngine(
 
 /** Resolves to null if the call is cancelled. */
 async function run(id: number, request: Request): Promise<Answer | null> {
-  engine.start(request);
+  await engine.start(request);
   while (wanted.has(id)) {
     const step: Step = await engine.step();
     if (step.kind === "done") return step.answer;

@@ -4,11 +4,10 @@
 //! spans. Decoding has one row, so it splits the spans among tasks and merges their results.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16, i16x32};
-use half::f16;
+use fearless_simd::{Level, dispatch, f32x16};
 
 use super::pages::Pages;
-use super::vector::{LANES, Lanes, Strided, accumulate, exp, rotate, widen_f16};
+use super::vector::{LANES, Lanes, Strided, accumulate, exp, rotate};
 use super::workers::for_each_chunk;
 use crate::batch::{Batch, PAGE_TOKENS, Pass, Segment, Span};
 use crate::program::{AttentionShape, Program};
@@ -96,12 +95,8 @@ impl Attention<'_> {
                 if shift.replace(span.shift) != Some(span.shift) {
                     self.shift_queries(task, span.shift);
                 }
-                let (stored_keys, stored_values) =
-                    self.pages.head(span.page, self.layer, task.kv_head);
-                widen(simd, stored_keys, keys);
-                for (stored, strip) in stored_values.chunks(PAGE_TOKENS * LANES).zip(&mut strips) {
-                    widen(simd, stored, &mut strip[index * PAGE_TOKENS..]);
-                }
+                let head = (span.page, self.layer, task.kv_head);
+                self.pages.unpack(simd, head, keys, &mut strips, index * PAGE_TOKENS);
                 let scores = &mut task.scores.as_flattened_mut()[index..];
                 let scores = Strided { items: scores.as_flattened_mut(), stride: STEP_KEYS };
                 let queries = Strided { items: &*task.queries, stride: size };
@@ -145,12 +140,12 @@ impl Attention<'_> {
             let position = self.batch.rows[self.locate(task, query).0].position;
             let mut highest = masked;
             for (lanes, span) in task.scores[query].iter_mut().zip(spans) {
-                let mut scores = f32x16::load_array_ref(simd, lanes);
+                let mut scores = f32x16::load_array_ref(simd, lanes) + span.bias;
                 let visible = span.visible(position);
                 if visible < PAGE_TOKENS {
                     scores = slots.simd_lt(visible as f32).select(scores, masked);
-                    scores.store_array(lanes);
                 }
+                scores.store_array(lanes);
                 highest = highest.max(scores);
             }
             let mut total = f32x16::load_array_ref(simd, &task.weights[query]);
@@ -203,14 +198,4 @@ impl Attention<'_> {
 fn refill<T: Clone>(items: &mut Vec<T>, length: usize, value: T) {
     items.clear();
     items.resize(length, value);
-}
-
-#[inline(always)]
-fn widen<S: Simd>(simd: S, halves: &[f16], floats: &mut [Lanes]) {
-    let halves = bytemuck::cast_slice(halves).as_chunks().0;
-    for (halves, [first, second]) in halves.iter().zip(floats.as_chunks_mut().0) {
-        let (low, high) = i16x32::load_array_ref(simd, halves).widen();
-        widen_f16::<S, _, f32x16<S>>(low << 16).store_array(first);
-        widen_f16::<S, _, f32x16<S>>(high << 16).store_array(second);
-    }
 }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::panels::{PANEL_ROWS, PanelRow, Panels, round_input};
-use super::vector::{LANES, Strided, exp, rotate};
+use super::vector::{LANES, Strided, exp, gelu, rotate};
 use super::workers::for_each_chunk;
 use crate::batch::Row;
 use crate::program::{Finish, Linear, Program};
@@ -109,6 +109,7 @@ fn finish<'a, S: Simd>(
             let finished = match op.finish {
                 Finish::Add => result + f32x16::load_array_ref(simd, output),
                 Finish::Relu => result.max(0.0),
+                Finish::Gelu => gelu(simd, result),
                 _ => result,
             };
             finished.store_array(output);

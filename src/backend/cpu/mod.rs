@@ -3,6 +3,7 @@
 
 mod attention;
 mod linear;
+mod norm;
 mod pages;
 mod panels;
 mod pick;
@@ -18,10 +19,10 @@ use self::pages::Pages;
 use self::panels::Panels;
 use self::pick::Sampler;
 use self::vector::Strided;
-use self::workers::Workers;
+use self::workers::{Workers, for_each_chunk};
 use crate::batch::{Batch, Output, Pass, Sampling};
 use crate::error::Result;
-use crate::program::{BufferId, Finish, MatrixId, Op, Program};
+use crate::program::{BufferId, Finish, Lookup, MatrixId, Op, Program};
 use crate::quant::Matrix;
 
 /// Matrices as they arrive, before there is a program to run.
@@ -81,8 +82,8 @@ impl Cpu {
         Self { workers, machine }
     }
 
-    pub fn grow_pages(&mut self, count: usize) -> Result<()> {
-        self.machine.pages.grow(count)
+    pub fn pages(&mut self) -> &mut Pages {
+        &mut self.machine.pages
     }
 
     pub fn set_sampling(&mut self, sampling: Sampling, seen: Vec<u32>) {
@@ -113,11 +114,24 @@ impl Machine {
                 buffer.resize(buffer.len().max(rows.len() * program.width(output)), 0.0);
             }
             match *op {
-                Op::Embed { table, output } => {
+                Op::Embed { table, by, output } => {
                     let embeddings = buffers[output.0].chunks_mut(program.width(output));
                     for (row, embedding) in rows.iter().zip(embeddings) {
-                        self.matrices[&table].read_row(row.token as usize, embedding);
+                        let index = match by {
+                            Lookup::Token => {
+                                embedding.fill(0.0);
+                                row.token
+                            }
+                            Lookup::Position => row.position,
+                            Lookup::First => 0,
+                        };
+                        self.matrices[&table].add_row(index as usize, embedding);
                     }
+                }
+                Op::LayerNorm(ref op) => {
+                    let width = program.width(op.buffer);
+                    let values = &mut buffers[op.buffer.0][..rows.len() * width];
+                    for_each_chunk(values, width, |_, row| norm::run(program, op, row));
                 }
                 Op::Linear(ref op) => {
                     let panels = &self.matrices[&op.weights];

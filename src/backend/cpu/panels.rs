@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i16x32, i32x16};
 
-use super::vector::{LANES, Strided, accumulate, widen_f16};
+use super::vector::{LANES, Strided, accumulate, transpose, widen_f16};
 use crate::quant::{Format, GROUP, Matrix};
 
 pub const PANEL_ROWS: usize = GROUP;
@@ -38,12 +38,12 @@ impl Panels {
         )
     }
 
-    pub fn read_row(&self, row: usize, values: &mut [f32]) {
+    pub fn add_row(&self, row: usize, values: &mut [f32]) {
         let (words, scales) = self.panel(row / PANEL_ROWS);
         let (lane, fields) = (row % PANEL_ROWS, 32 / self.0.format.bits());
         for (column, value) in values.iter_mut().enumerate() {
             let scale = scales.get(column / GROUP).map_or(1.0, |scales| scales[lane].to_f32());
-            *value = self.0.format.unpack(words[column / fields][lane], column % fields) * scale;
+            *value += self.0.format.unpack(words[column / fields][lane], column % fields) * scale;
         }
     }
 
@@ -68,14 +68,9 @@ impl Panels {
 }
 
 fn transpose_panels<T: Copy>(items: &mut [T], row_length: usize) {
-    let mut rows = Vec::new();
+    let mut scratch = Vec::new();
     for panel in items.chunks_exact_mut(PANEL_ROWS * row_length.max(1)) {
-        panel.clone_into(&mut rows);
-        for (column, lanes) in panel.as_chunks_mut::<PANEL_ROWS>().0.iter_mut().enumerate() {
-            for (row, lane) in lanes.iter_mut().enumerate() {
-                *lane = rows[row * row_length + column];
-            }
-        }
+        transpose(panel, PANEL_ROWS, &mut scratch);
     }
 }
 

@@ -91,7 +91,6 @@ fn accumulate_rows<S: Simd, const ROWS: usize>(
         factors[row] = &left.items[(first + row) * left.stride..][..right.len()];
         totals[row] = f32x16::from_slice(simd, &sums.items[(first + row) * sums.stride..][..LANES]);
     }
-    #[expect(clippy::needless_range_loop, reason = "one index lets the bounds checks go")]
     for depth in 0..right.len() {
         let lanes = f32x16::load_array_ref(simd, &right[depth]);
         for row in 0..ROWS {
@@ -102,4 +101,28 @@ fn accumulate_rows<S: Simd, const ROWS: usize>(
         total.store_slice(&mut sums.items[(first + row) * sums.stride..][..LANES]);
     }
     ROWS
+}
+
+/// Turns `rows` rows into as many columns.
+#[inline]
+pub fn transpose<T: Copy>(items: &mut [T], rows: usize, scratch: &mut Vec<T>) {
+    items.clone_into(scratch);
+    let columns = items.len() / rows;
+    for (column, transposed) in items.chunks_exact_mut(rows).enumerate() {
+        for (row, item) in transposed.iter_mut().enumerate() {
+            *item = scratch[row * columns + column];
+        }
+    }
+}
+
+/// Good to about 2e-7, by formula 7.1.26 of Abramowitz and Stegun for the error function.
+#[inline(always)]
+pub fn gelu<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+    let scaled = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
+    let t = scaled.mul_add(0.327_591_1, 1.0).recip();
+    let mut series = f32x16::splat(simd, 1.061_405_4);
+    for term in [-1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6] {
+        series = series.mul_add(t, term);
+    }
+    x.max(0.0) - x.abs() * series * t * exp(simd, -scaled * scaled) * 0.5
 }

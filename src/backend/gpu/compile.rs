@@ -74,10 +74,10 @@ pub fn compile(
             dispatches.push(Dispatch { op: index, variant, resources: resources.to_vec(), grid });
         };
         match *op {
-            Op::Embed { table: matrix, output } => {
+            Op::Embed { table: matrix, by, output } => {
                 for (shard, rows) in shards(matrix).into_iter().enumerate() {
                     push(
-                        variant(Kernel::Embed).with_weights(rows),
+                        variant(Kernel::Embed).with_weights(rows).with([("LOOKUP", by as usize)]),
                         &[
                             Weights { matrix, shard },
                             Scales { matrix, shard },
@@ -88,6 +88,18 @@ pub fn compile(
                     );
                 }
             }
+            Op::LayerNorm(op) => push(
+                variant(Kernel::LayerNorm).with([
+                    ("WIDTH", program.width(op.buffer)),
+                    ("NORM_WIDTH", op.width),
+                    ("EPSILON_BITS", op.epsilon.to_bits() as usize),
+                ]),
+                &[
+                    Resource::Vectors { gain: Some(op.gain), bias: Some(op.bias) },
+                    Buffer(op.buffer),
+                ],
+                Grid::Rows,
+            ),
             Op::Linear(ref op) => {
                 let matrix = op.weights;
                 for (shard, rows) in shards(matrix).into_iter().enumerate() {

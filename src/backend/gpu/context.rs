@@ -127,10 +127,12 @@ impl Context {
         callback: oneshot::Receiver<T>,
     ) -> Result<T> {
         self.check()?;
-        // Natively this blocks and runs the callback. Browsers run it from their event loop.
-        self.device
-            .poll(wgpu::PollType::Wait { submission_index, timeout: None })
-            .map_err(failed)?;
+        // Browsers run callbacks from their event loop, and cannot block.
+        if cfg!(not(target_arch = "wasm32")) {
+            self.device
+                .poll(wgpu::PollType::Wait { submission_index, timeout: None })
+                .map_err(failed)?;
+        }
         let received = callback.await;
         self.check()?;
         received.map_err(failed)

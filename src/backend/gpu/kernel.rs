@@ -4,6 +4,7 @@
 use std::fmt::Write;
 
 use crate::batch::{MAX_ROWS, PAGE_TOKENS};
+use crate::kv::{EXPONENT_BIAS, FIELD_BITS, KvFormat};
 use crate::program::{AttentionShape, Finish, Linear, Program};
 use crate::quant::Format;
 
@@ -17,6 +18,7 @@ pub const GROUP_SPLITS: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
     Embed,
+    LayerNorm,
     Matvec,
     Matmul,
     AttendTiles,
@@ -35,6 +37,7 @@ impl Kernel {
     fn files(self) -> &'static str {
         match self {
             Self::Embed => shaders!("lib/weights", "embed"),
+            Self::LayerNorm => shaders!("layer_norm"),
             Self::Matvec => shaders!("lib/weights", "lib/linear", "matvec"),
             Self::Matmul => shaders!("lib/weights", "lib/linear", "matmul"),
             Self::AttendTiles => shaders!("attend_tiles"),
@@ -48,6 +51,7 @@ impl Kernel {
     pub fn writes(self) -> &'static [bool] {
         match self {
             Self::Embed => &[false, false, false, true],
+            Self::LayerNorm => &[false, true],
             Self::Matvec | Self::Matmul => &[false, false, false, false, true, true],
             Self::AttendTiles => &[false, false, true],
             Self::AttendSplits => &[true, true, false, false],
@@ -69,12 +73,13 @@ pub struct ShardShape {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub kernel: Kernel,
+    kv_format: KvFormat,
     constants: Vec<(&'static str, usize)>,
 }
 
 impl Variant {
     pub fn new(kernel: Kernel, shape: AttentionShape) -> Self {
-        Self { kernel, constants: Vec::new() }.with([
+        Self { kernel, kv_format: shape.kv_format, constants: Vec::new() }.with([
             ("MAX_ROWS", MAX_ROWS),
             ("PAGE_TOKENS", PAGE_TOKENS),
             ("MATVEC_OUTPUTS", MATVEC_OUTPUTS),
@@ -83,6 +88,8 @@ impl Variant {
             ("TILE_QUERIES", TILE_QUERIES),
             ("SPLITS", SPLITS),
             ("GROUP_SPLITS", GROUP_SPLITS),
+            ("FIELD_BITS", FIELD_BITS as usize),
+            ("EXPONENT_BIAS", EXPONENT_BIAS as usize),
             ("HEADS", shape.heads),
             ("KV_HEADS", shape.kv_heads),
             ("HEAD_SIZE", shape.head_size),
@@ -111,6 +118,7 @@ impl Variant {
             Finish::Relu => 2,
             Finish::SwiGlu => 3,
             Finish::Qkv { .. } => 4,
+            Finish::Gelu => 5,
         };
         self.with([
             ("NORM_WIDTH", op.norm.map_or(0, |norm| norm.width)),
@@ -127,6 +135,10 @@ impl Variant {
         for (name, value) in &self.constants {
             _ = writeln!(source, "const {name} = {value}u;");
         }
-        source + shaders!("lib/batch") + self.kernel.files()
+        let kv = match self.kv_format {
+            KvFormat::F16 => shaders!("lib/kv_f16"),
+            KvFormat::Q8 => shaders!("lib/kv_q8"),
+        };
+        source + shaders!("lib/batch") + kv + self.kernel.files()
     }
 }

@@ -17,8 +17,8 @@ use self::context::Fence;
 use self::exchange::Exchange;
 use self::kernel::{SPLITS, ShardShape};
 use self::pipelines::{Bound, Pipelines};
-use super::{Counters, page_bytes};
-use crate::batch::{Batch, MAX_SPANS, Output, Pass, Sampling};
+use super::Counters;
+use crate::batch::{Batch, MAX_SPANS, Output, PageId, Pass, Sampling};
 use crate::error::Result;
 use crate::program::{BufferId, MatrixId, Program};
 use crate::quant::{GROUP, Matrix};
@@ -94,7 +94,7 @@ impl Gpu {
             bound: Default::default(),
             encoding_ops: program.encoding_ops(),
             layers,
-            layer_page_bytes: page_bytes(program.attention) / layers,
+            layer_page_bytes: program.attention.page_bytes() / layers,
             pages: 0,
             sampling: Sampling::GREEDY,
             in_flight: None,
@@ -132,6 +132,42 @@ impl Gpu {
         }
         self.pages = pages;
         self.bind();
+    }
+
+    pub async fn read_pages(&mut self, pages: &[PageId]) -> Result<Vec<Vec<u32>>> {
+        let (size, page_bytes) =
+            (self.layer_page_bytes as u64, self.layer_page_bytes * self.layers);
+        let mut images = Vec::new();
+        for pages in pages.chunks(self.context.max_binding_bytes().div_ceil(page_bytes)) {
+            let copy = self.context.buffer(pages.len() * page_bytes, wgpu::BufferUsages::MAP_READ);
+            self.context.submit(|encoder| {
+                let parts = pages.iter().flat_map(|page| self.kv().map(move |kv| (kv, page)));
+                for (index, (kv, page)) in (0..).zip(parts) {
+                    encoder.copy_buffer_to_buffer(
+                        kv,
+                        u64::from(page.0) * size,
+                        &copy,
+                        index * size,
+                        size,
+                    );
+                }
+            });
+            self.counters.readbacks += 1;
+            let words: Vec<u32> = self.context.map(&copy, pages.len() * page_bytes).await?;
+            images.extend(words.chunks(page_bytes / size_of::<u32>()).map(<[u32]>::to_vec));
+        }
+        Ok(images)
+    }
+
+    pub fn write_page(&mut self, page: PageId, image: &[u32]) {
+        for (kv, words) in self.kv().zip(image.chunks(image.len() / self.layers)) {
+            self.context.write(kv, page.0 as usize * self.layer_page_bytes, words);
+        }
+        self.context.queue.submit([]);
+    }
+
+    fn kv(&self) -> impl Iterator<Item = &wgpu::Buffer> {
+        (0..self.layers).map(|layer| &self.buffers[&Resource::Kv { layer }])
     }
 
     pub fn set_sampling(&mut self, sampling: Sampling, seen: &[u32]) {

@@ -6,10 +6,12 @@ use pollster::block_on;
 use super::kernel::Variant;
 use super::*;
 use crate::batch::{MAX_ROWS, PageId};
-use crate::program::{AttentionShape, Finish, Linear, Op, RmsNorm};
+use crate::kv::KvFormat;
+use crate::program::{AttentionShape, Finish, LayerNorm, Linear, Lookup, Op, RmsNorm};
 use crate::quant::Format;
 
-const SHAPE: AttentionShape = AttentionShape { layers: 1, heads: 6, kv_heads: 2, head_size: 64 };
+const SHAPE: AttentionShape =
+    AttentionShape { layers: 1, heads: 6, kv_heads: 2, head_size: 64, kv_format: KvFormat::F16 };
 
 /// Every kernel with every weight format and finish.
 fn variants(shape: AttentionShape) -> HashSet<Variant> {
@@ -17,11 +19,26 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
     let [input, output] = [0; 2].map(|_| program.add_buffer(MAX_ROWS, 256));
     let (vector, weights) = (program.add_vector(vec![0.0; 256]), MatrixId(0));
     program.ops = vec![
-        Op::Embed { table: weights, output },
+        Op::Embed { table: weights, by: Lookup::Token, output },
+        Op::Embed { table: weights, by: Lookup::Position, output },
+        Op::LayerNorm(LayerNorm {
+            buffer: input,
+            gain: vector,
+            bias: vector,
+            width: 250,
+            epsilon: 1e-5,
+        }),
         Op::Attend { layer: 0, queries: input, output },
         Op::Pick { logits: input, vocabulary: 250 },
     ];
-    let finishes = [Finish::Store, Finish::Add, Finish::Relu, Finish::SwiGlu, Finish::Qkv { layer: 0 }];
+    let finishes = [
+        Finish::Store,
+        Finish::Add,
+        Finish::Relu,
+        Finish::Gelu,
+        Finish::SwiGlu,
+        Finish::Qkv { layer: 0 },
+    ];
     for (index, finish) in finishes.into_iter().enumerate() {
         let norm = (index % 2 == 0).then_some(RmsNorm { gain: vector, width: 250, epsilon: 1e-5 });
         let bias = (index >= 2).then_some(vector);
@@ -30,7 +47,8 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
     let mut variants = HashSet::new();
     for format in [Format::F32, Format::F16, Format::Bf16, Format::Q8, Format::Q4] {
         let shards = |_| vec![ShardShape { format, first_row: 0, rows: 256, columns: 256 }];
-        let dispatches = [false, true].into_iter().flat_map(|decoding| compile(&program, shards, decoding));
+        let dispatches =
+            [false, true].into_iter().flat_map(|decoding| compile(&program, shards, decoding));
         variants.extend(dispatches.map(|dispatch| dispatch.variant));
     }
     variants
@@ -39,8 +57,10 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
 #[test]
 fn every_variant_is_valid_within_default_limits() {
     let limits = wgpu::Limits::defaults();
-    for head_size in [16, 80, AttentionShape::MAX_HEAD_SIZE] {
-        for variant in variants(AttentionShape { head_size, ..SHAPE }) {
+    for (head_size, kv_format) in
+        [(16, KvFormat::F16), (80, KvFormat::Q8), (AttentionShape::MAX_HEAD_SIZE, KvFormat::F16)]
+    {
+        for variant in variants(AttentionShape { head_size, kv_format, ..SHAPE }) {
             let source = variant.source();
             let module = naga::front::wgsl::parse_str(&source)
                 .unwrap_or_else(|error| panic!("{variant:?}: {}", error.emit_to_string(&source)));
@@ -74,7 +94,8 @@ fn a_matrix_too_large_for_one_binding_gives_the_same_results() {
         let mut program = Program::new(SHAPE, Vec::new());
         let (input, output) = (program.add_buffer(4, 64), program.add_buffer(4, 160));
         let head = Linear { input, norm: None, weights, bias: None, finish: Finish::Store, output };
-        program.ops = vec![Op::Embed { table: weights, output: input }, Op::Linear(head)];
+        program.ops =
+            vec![Op::Embed { table: weights, by: Lookup::Token, output: input }, Op::Linear(head)];
         let mut gpu = block_on(Gpu::new(uploads, &program)).unwrap();
         [(Pass::Score, &[0, 31, 32, 159][..]), (Pass::Decode, &[100])].map(|(pass, tokens)| {
             let mut batch = Batch::new(pass);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weftlm::{Answer, FinishReason, Positions, Request, Result, Step};
 
 use crate::load::{self, progress_bar, show};
-use crate::{print, print_json};
+use crate::{docs, print, print_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,15 +18,22 @@ pub struct Arguments {
     /// Print the whole result as one line of JSON
     #[arg(long)]
     json: bool,
-    /// A system message in place of the chat template's own
-    #[arg(long)]
-    system: Option<String>,
+    #[command(flatten)]
+    store: load::StoreArguments,
+    #[command(flatten)]
+    blocks: docs::Arguments,
     /// Where blocks sit when they are read [default: packed]
     #[arg(long, value_enum)]
     positions: Option<Positions>,
-    /// How many steps along edges a block's encoding sees [default: 1]
+    /// Read blocks whole, by just the edges given
     #[arg(long)]
-    hops: Option<u32>,
+    exact: bool,
+    /// The most tokens of blocks to read [default: 2048; if exact, all that fit]
+    #[arg(long)]
+    budget: Option<usize>,
+    /// Read this block and its sources, in place of searching; may be repeated
+    #[arg(long, value_name = "ID")]
+    focus: Option<Vec<String>>,
     /// The longest answer [default: 256]
     #[arg(long)]
     max_tokens: Option<u32>,
@@ -51,12 +58,13 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
+    let collection =
+        arguments.docs.map(|path| arguments.blocks.import(&path)).transpose()?.unwrap_or_default();
     let request = Request {
-        question: Some(arguments.question),
-        system: arguments.system,
-        graph: arguments.docs.as_deref().map(crate::read_graph).transpose()?,
         positions: arguments.positions,
-        hops: arguments.hops,
+        exact: Some(arguments.exact),
+        budget: arguments.budget,
+        focus: arguments.focus,
         max_tokens: arguments.max_tokens,
         temperature: arguments.temperature,
         top_k: arguments.top_k,
@@ -64,26 +72,29 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         repetition_penalty: arguments.repetition_penalty,
         seed: arguments.seed,
         stop: arguments.stop,
-        ..Request::default()
+        ..arguments.blocks.request(arguments.question)
     };
     let mut engine = arguments.model.load().await?;
+    arguments.store.attach(&mut engine);
     if arguments.json {
-        return print_json(&engine.ask(request).await?);
+        return print_json(&engine.ask_on(&collection, &request).await?);
     }
-    engine.start(request)?;
+    engine.start_on(&collection, &request).await?;
     let bar = progress_bar();
     loop {
         match engine.step().await? {
-            Step::Prefill { done, total } if done == total => bar.finish_and_clear(),
             Step::Prefill { done, total } => show(&bar, "Reading", done as u64, total as u64),
-            Step::Text { text } => print(&text)?,
+            Step::Text { text } => {
+                bar.finish_and_clear();
+                print(&text)?;
+            }
             Step::Done { answer } => return print("\n").map(|()| summarise(answer)),
         }
     }
 }
 
 fn summarise(mut answer: Answer) {
-    const NAMED_BLOCKS: usize = 5;
+    const NAMED_BLOCKS: usize = 12;
     if answer.finish_reason == FinishReason::Length {
         eprintln!("Cut short after {} tokens; see --max-tokens.", answer.usage.completion_tokens);
     }
@@ -92,6 +103,6 @@ fn summarise(mut answer: Answer) {
     let named: Vec<_> =
         named.map(|block| format!("{:?} {:.0}%", block.id, block.attention * 100.0)).collect();
     if !named.is_empty() {
-        eprintln!("Blocks read: {}. Most attention: {}.", answer.blocks.len(), named.join(", "));
+        eprintln!("Blocks read: {}. Attention: {}.", answer.blocks.len(), named.join(", "));
     }
 }

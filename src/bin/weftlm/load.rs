@@ -1,9 +1,13 @@
 //! The arguments that choose a model, and loading it behind a progress bar.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use weftlm::{Device, Engine, ErrorCode, Folder, Hub, LoadOptions, LoadProgress, Quant, Result};
+use weftlm::{
+    Device, Embedder, Engine, ErrorCode, Folder, FolderStore, Hub, KvFormat, LoadOptions,
+    LoadProgress, ModelFiles, Quant, Result,
+};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,41 +22,108 @@ pub struct Arguments {
     /// CPU threads [default: one for each core]
     #[arg(long)]
     threads: Option<usize>,
-    /// The most memory that cached KV may take, in MiB [default: 1024]
+    /// How cached keys and values are kept
+    #[arg(long, value_enum, default_value_t)]
+    kv: KvFormat,
+    /// The most memory that cached KV may take, in MiB [default: 2048 on the CPU, 1024 on a GPU]
     #[arg(long)]
     cache_mb: Option<usize>,
+    /// Also find and link blocks by meaning, with a small embedding model
+    #[arg(long)]
+    embeddings: bool,
+    /// The BERT model for --embeddings
+    #[arg(
+        long,
+        value_name = "MODEL",
+        default_value = "sentence-transformers/all-MiniLM-L6-v2",
+        requires = "embeddings"
+    )]
+    embedder: String,
+}
+
+#[derive(clap::Args)]
+pub struct StoreArguments {
+    /// Keep blocks in this folder [default: read, but only `index` writes, your cache folder]
+    #[arg(long, value_name = "FOLDER", env = "WEFTLM_STORE")]
+    store: Option<PathBuf>,
+}
+
+impl StoreArguments {
+    /// KV is large and reveals the text, so questions write it to disk only where they are told to.
+    pub fn attach(&self, engine: &mut Engine) -> Option<PathBuf> {
+        let folder = self
+            .store
+            .clone()
+            .or_else(|| Some(dirs::cache_dir()?.join("weftlm").join("blocks")))?;
+        engine.set_store(Rc::new(FolderStore::new(&folder)), self.store.is_some());
+        Some(folder)
+    }
 }
 
 impl Arguments {
     pub async fn load(&self) -> Result<Engine> {
-        let Self { ref model, device, quant, threads, cache_mb } = *self;
-        let options = LoadOptions { device: Some(device), quant: Some(quant), threads, cache_mb };
-        let bar = progress_bar();
-        let on_progress = |LoadProgress { done, total }| show(&bar, "Loading", done, total);
-        let loaded = if Path::new(model).exists() {
-            Engine::load(&Folder::new(model), options, on_progress).await
-        } else {
-            let download_bar = bar.clone();
-            let hub = Hub::new(model)?.on_download(move |file, done, total| {
-                show(
-                    &download_bar,
-                    &format!("Downloading {file} ({} MB)", total / 1_000_000),
-                    done,
-                    total,
-                );
-            });
-            Engine::load(&hub, options, on_progress).await
+        let Self { device, quant, threads, kv, cache_mb, .. } = *self;
+        let options = LoadOptions {
+            device: Some(device),
+            quant: Some(quant),
+            threads,
+            cache_mb,
+            kv: Some(kv),
         };
-        bar.finish_and_clear();
-        let engine = loaded.map_err(|error| match error.code {
-            ErrorCode::ModelNotFound if error.message.contains(model) => error,
-            code => code.because(format_args!("{model}: {error}")),
-        })?;
+        let mut engine =
+            with_files(&self.model, async |files, show| Engine::load(files, options, show).await)
+                .await?;
+        if self.embeddings {
+            let options = LoadOptions { quant: None, ..options };
+            let load =
+                async |files: &Files, show: Show<'_>| Embedder::load(files, options, show).await;
+            engine.set_embedder(with_files(&self.embedder, load).await?);
+        }
         let device = &engine.info().device;
         let kind = if device.kind == Device::Gpu { "GPU" } else { "CPU" };
         eprintln!("Using the {kind} ({}): {}.", device.name, device.reason);
         Ok(engine)
     }
+}
+
+enum Files {
+    Folder(Folder),
+    Hub(Hub),
+}
+
+impl ModelFiles for Files {
+    type Stream = std::fs::File;
+
+    async fn open(&self, name: &str) -> Result<Option<Self::Stream>> {
+        match self {
+            Self::Folder(folder) => folder.open(name).await,
+            Self::Hub(hub) => hub.open(name).await,
+        }
+    }
+}
+
+type Show<'a> = &'a dyn Fn(LoadProgress);
+
+async fn with_files<T>(
+    model: &str,
+    load: impl AsyncFnOnce(&Files, Show) -> Result<T>,
+) -> Result<T> {
+    let bar = progress_bar();
+    let files = if Path::new(model).exists() {
+        Files::Folder(Folder::new(model))
+    } else {
+        let bar = bar.clone();
+        Files::Hub(Hub::new(model)?.on_download(move |file, done, total| {
+            show(&bar, &format!("Downloading {file} ({} MB)", total / 1_000_000), done, total);
+        }))
+    };
+    let loaded =
+        load(&files, &|LoadProgress { done, total }| show(&bar, "Loading", done, total)).await;
+    bar.finish_and_clear();
+    loaded.map_err(|error| match error.code {
+        ErrorCode::ModelNotFound if error.message.contains(model) => error,
+        code => code.because(format_args!("{model}: {error}")),
+    })
 }
 
 /// It draws on standard error, and only if that is a terminal.

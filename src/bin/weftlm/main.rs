@@ -3,6 +3,9 @@
 mod ask;
 mod batch;
 mod bench;
+mod docs;
+mod eval;
+mod index;
 mod load;
 
 use std::io::Write;
@@ -19,6 +22,10 @@ enum Command {
     Ask(ask::Arguments),
     /// Answer one JSON request a line from standard input, keeping the cache between them
     Batch(batch::Arguments),
+    /// Encode a collection's blocks into the store, ahead of any question
+    Index(index::Arguments),
+    /// Measure accuracy on a data set, against a plain prompt
+    Eval(eval::Arguments),
     /// Measure prefill, decoding, the first token and memory
     Bench(bench::Arguments),
 }
@@ -28,6 +35,8 @@ fn main() -> ExitCode {
         match Command::parse() {
             Command::Ask(arguments) => ask::run(arguments).await,
             Command::Batch(arguments) => batch::run(arguments).await,
+            Command::Index(arguments) => index::run(arguments).await,
+            Command::Eval(arguments) => eval::run(arguments).await,
             Command::Bench(arguments) => bench::run(arguments).await,
         }
     });
@@ -46,13 +55,4 @@ fn print(text: &str) -> Result<()> {
 fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(|error| ErrorCode::Io.because(error))?;
     print(&(json + "\n"))
-}
-
-fn read_graph(path: &std::path::Path) -> Result<weftlm::graph::Graph> {
-    let bytes = std::fs::read(path).map_err(|error| {
-        ErrorCode::Io.because(format_args!("cannot read {}: {error}", path.display()))
-    })?;
-    serde_json::from_slice(&bytes).map_err(|error| {
-        ErrorCode::InvalidGraph.because(format_args!("{}: {error}", path.display()))
-    })
 }

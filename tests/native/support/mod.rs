@@ -1,6 +1,7 @@
 //! Loading, asking and comparing, for all the tests.
 
 pub mod compare;
+pub mod notes;
 pub mod requests;
 
 use std::path::Path;

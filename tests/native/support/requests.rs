@@ -38,8 +38,9 @@ pub fn graph(texts: impl IntoIterator<Item = String>, edges: &[(usize, usize)]) 
     }
 }
 
+/// It is exact, as the oracle is.
 pub fn raw(prompt: &str) -> Request {
-    Request { prompt: Some(prompt.to_owned()), ..Default::default() }
+    Request { prompt: Some(prompt.to_owned()), exact: Some(true), ..Default::default() }
 }
 
 /// Scores a text after two sources, a cycle that reads both, and a block that reads the cycle.

@@ -1,0 +1,66 @@
+//! `weftlm index`
+
+use std::path::PathBuf;
+
+use weftlm::{ErrorCode, IndexProgress, IndexReport, Result, Shard};
+
+use crate::load::{self, progress_bar, show};
+use crate::{docs, print, print_json};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: load::Arguments,
+    /// The collection: a file, or a folder of notes
+    #[arg(long, value_name = "PATH")]
+    docs: PathBuf,
+    #[command(flatten)]
+    store: load::StoreArguments,
+    #[command(flatten)]
+    blocks: docs::Arguments,
+    /// Do one share of the work, such as 2/4. Merge the shares' stores by copying their files
+    #[arg(long, value_parser = parse_shard, default_value = "1/1")]
+    shard: Shard,
+    /// Print the report as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_shard(text: &str) -> std::result::Result<Shard, &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(number, count)| number.parse().ok().zip(count.parse().ok()));
+    numbers
+        .map(|(number, count)| Shard { number, count })
+        .ok_or("give a number and a count, such as 2/4")
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let collection = arguments.blocks.import(&arguments.docs)?;
+    let mut engine = arguments.model.load().await?;
+    let no_folder = || ErrorCode::InvalidRequest.because("you have no cache folder; give --store");
+    let folder = arguments.store.attach(&mut engine).ok_or_else(no_folder)?;
+    let bar = progress_bar();
+    let on_progress = |progress| match progress {
+        IndexProgress::Embedding { done, total } => {
+            show(&bar, "Embedding", done as u64, total as u64)
+        }
+        IndexProgress::Encoding { done, total } => {
+            show(&bar, "Encoding", done as u64, total as u64)
+        }
+    };
+    let report = engine
+        .index(&collection, &arguments.blocks.request(String::new()), arguments.shard, on_progress)
+        .await;
+    bar.finish_and_clear();
+    let report = report?;
+    if arguments.json {
+        return print_json(&report);
+    }
+    let IndexReport { parts, encoded_parts, written_bytes, .. } = report;
+    print(&format!(
+        "Encoded {encoded_parts} of {parts} parts and wrote {} MiB to {}\n",
+        written_bytes >> 20,
+        folder.display()
+    ))
+}
