@@ -48,6 +48,8 @@ fn run_scale(row: u32, run: u32) -> f32 {
         return 1.0;
     }
     let group = (row * RUNS + run) / 2u;
-    let pair = unpack2x16float(scales[group / 2u]);
-    return select(pair.x, pair.y, group % 2u == 1u);
+    let half = (scales[group / 2u] >> (group % 2u * 16u)) & 0xffffu;
+    // A driver may flush a subnormal f16 to zero, which would lose a whole group of small weights.
+    let subnormal = f32(half & 0x3ffu) * select(0x1p-24f, -0x1p-24f, half > 0x7fffu);
+    return select(unpack2x16float(half).x, subnormal, (half & 0x7c00u) == 0u);
 }

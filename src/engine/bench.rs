@@ -123,7 +123,10 @@ impl Engine {
         let labels = nodes.iter().map(label).collect();
         // Shared positions fit any number of blocks in the window.
         let blocks = Blocks { nodes, read: None, positions: Positions::Shared, hops: 1 };
-        let turns = vec![Turn { reading: Reading { blocks, labels }, texts: vec![question] }];
+        let turns = vec![Turn {
+            reading: Reading { blocks, labels, is_whole: true },
+            texts: vec![question],
+        }];
         Prompt { prefix: Vec::new(), turns, last, goal }
     }
 

@@ -123,7 +123,10 @@ impl Embedder {
             let texts: Vec<&str> = parts.iter().map(|part| part.text()).collect();
             for (part, vector) in parts.iter().zip(self.embed(&texts).await?) {
                 if let Some(records) = records.as_ref().filter(|_| saves) {
-                    records.put(&part.hash().to_le_bytes(), bytemuck::cast_slice(&vector)).await?;
+                    // Vectors are cheap to make again. A store that fails is reported for its blocks.
+                    _ = records
+                        .put(&part.hash().to_le_bytes(), bytemuck::cast_slice(&vector))
+                        .await;
                 }
                 self.known.insert(part.hash(), vector);
             }

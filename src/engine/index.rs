@@ -11,7 +11,7 @@ use super::{Engine, Request};
 use crate::batch::MAX_ROWS;
 use crate::error::{Result, bail};
 use crate::graph::{Collection, PartId};
-use crate::layout::{Frame, Placed, Plan};
+use crate::layout::{Placed, Plan};
 
 /// One of `count` shares of the work. Shares are disjoint, so their stores merge by copying.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,9 @@ impl Engine {
         let Some(records) = &model.records else {
             bail!(InvalidRequest, "the engine has no store")
         };
+        if like.is_exact() {
+            bail!(InvalidRequest, "only the default reading can be indexed, not an exact one");
+        }
         if !(1..=shard.count).contains(&shard.number) {
             bail!(InvalidRequest, "there is no shard {} of {}", shard.number, shard.count);
         }
@@ -89,9 +92,8 @@ impl Engine {
             let reading =
                 Reader::new(like, collection, vectors.as_deref(), model)?.linked(&group)?;
 
-            let (mut plan, mut frame) = (Plan::default(), Frame::default());
-            plan.append(&mut frame, prefix[..].into());
-            let before_blocks = frame.clone();
+            let (mut plan, before_blocks) = Plan::with_prefix(&prefix);
+            let mut frame = before_blocks.clone();
             plan.lay_out(&mut frame, &before_blocks, &reading.blocks);
             model.check_window(plan.reach())?;
             model.check_budget(plan.pages())?;

@@ -23,7 +23,7 @@ pub use self::embedder::Embedder;
 pub use self::index::{IndexProgress, IndexReport, Shard};
 use self::model::Model;
 pub use self::options::{LoadOptions, LoadProgress, ModelInfo};
-use self::prompt::{Embeddings, Prompt, queries};
+use self::prompt::{Embeddings, Prompt, questions};
 pub use self::request::{Answer, BlockRead, Exchange, FinishReason, Request, Step, Timings, Usage};
 use self::run::Run;
 use crate::backend::Device;
@@ -141,10 +141,8 @@ impl Engine {
             let parts = embedder
                 .embed_parts(collection.index(), store, self.model.saves, |_, _| {})
                 .await?;
-            let queries = queries(request);
-            let queries =
-                embedder.embed(&queries.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-            embeddings = Some(Embeddings { parts, queries });
+            embeddings =
+                Some(Embeddings { parts, questions: embedder.embed(&questions(request)).await? });
         }
         self.start_prompt(
             Prompt::new(request, collection, embeddings.as_ref(), &self.model)?,

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use super::model::Model;
 use crate::batch::{Batch, MAX_ROWS, MAX_SPANS, Pass, Span, spans};
 use crate::cache::Cache;
-use crate::error::Result;
+use crate::error::{ErrorCode, Result};
 use crate::layout::{Encoding, EncodingId, Frame, Placed, Plan};
 
 pub struct Prefill {
@@ -77,7 +77,11 @@ impl Prefill {
         for id in completed {
             model.cache.publish(self.plan.get(id).key);
             if model.saves && self.lasting.contains(&id) {
-                model.save(self.plan.get(id)).await?;
+                // A full disk costs a later question time, but must not cost this one its answer.
+                match model.save(self.plan.get(id)).await {
+                    Err(error) if error.code != ErrorCode::Io => return Err(error),
+                    _ => {}
+                }
             }
         }
         Ok(true)

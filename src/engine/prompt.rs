@@ -3,13 +3,16 @@
 use super::goal::{DEFAULT_MAX_TOKENS, Goal};
 use super::model::Model;
 use super::reading::{Reader, Reading, Room};
-use super::request::Request;
+use super::request::{Exchange, Request};
 use crate::batch::pages_for;
 use crate::error::{Result, bail};
-use crate::graph::{Collection, Meaning, Vector};
+use crate::graph::{Collection, Meaning, Query, Vector};
 use crate::text::{Message, Piece};
 
 const MAX_HISTORY: usize = 1024;
+/// A turn's KV depends on the blocks that it read, so those count against the cache's budget. After
+/// this many turns, the conversation's text is encoded afresh without them.
+const READING_TURNS: usize = 4;
 
 pub struct Prompt {
     pub prefix: Vec<u32>,
@@ -25,18 +28,18 @@ pub struct Turn {
     pub texts: Vec<Vec<u32>>,
 }
 
-/// Embeddings of a collection's parts, and of each of a request's [`queries`].
+/// Embeddings of a collection's parts, and of each of a request's [`questions`].
 pub struct Embeddings {
     pub parts: Vec<Vector>,
-    pub queries: Vec<Vector>,
+    pub questions: Vec<Vector>,
 }
 
-/// What each turn searches for. A follow-up often makes sense only with the question before it.
-pub fn queries(request: &Request) -> Vec<String> {
-    let earlier = request.history.iter().flatten().map(|exchange| exchange.question.as_str());
-    let asked: Vec<&str> =
-        earlier.chain(request.question.as_deref().or(request.prompt.as_deref())).collect();
-    (0..asked.len()).map(|turn| asked[turn.saturating_sub(1)..=turn].join("\n")).collect()
+/// The question of each turn that reads blocks, from the last back.
+pub fn questions(request: &Request) -> Vec<&str> {
+    let history = request.history.as_deref().unwrap_or_default();
+    let earlier =
+        history.iter().rev().take(history.len() % READING_TURNS).map(|turn| turn.question.as_str());
+    request.question.as_deref().or(request.prompt.as_deref()).into_iter().chain(earlier).collect()
 }
 
 impl Prompt {
@@ -54,18 +57,34 @@ impl Prompt {
         let mut room = Room { positions: model.info.window, pages: model.cache.capacity() };
         room.take(prefix.len(), pages_for(prefix.len()));
 
-        let mut turns = Vec::new();
-        for (turn, (query, Text { asked, answered })) in
-            queries(request).iter().zip(texts).enumerate()
-        {
-            let meaning =
-                embeddings.map(|all| Meaning { question: &all.queries[turn], parts: &all.parts });
+        let reply = (DEFAULT_MAX_TOKENS as usize).min(model.info.window / 8);
+        room.take(reply, pages_for(reply));
+
+        // A turn's room depends on nothing that comes after it, so it reads the same blocks again.
+        let (questions, count) = (questions(request), texts.len());
+        let mut turns: Vec<Turn> = Vec::new();
+        for (turn, Text { asked, answered }) in texts.into_iter().enumerate() {
             room.take(asked.len(), pages_for(asked.len()));
-            // This depends on nothing that a follow-up changes, so a turn reads the same blocks again.
-            let reply = (DEFAULT_MAX_TOKENS as usize).min(model.info.window / 8);
-            let reading = reader.read(query, meaning, &mut room, reply)?;
+            let mut reading = if turn == 0 {
+                reader.whole(room)?
+            } else {
+                turns[0].reading.is_whole.then(Reading::default)
+            };
+            let age = count - 1 - turn;
+            if let (None, Some(question)) = (&reading, questions.get(age)) {
+                let before = request.history.iter().flatten().take(turn).last();
+                let context =
+                    before.map(|Exchange { question, answer }| format!("{question}\n{answer}"));
+                let meaning = embeddings
+                    .map(|all| Meaning { question: &all.questions[age], parts: &all.parts });
+                let query =
+                    Query { question, context: context.as_deref().unwrap_or_default(), meaning };
+                let (read, pages) = reader.read(query, room)?;
+                room.take(0, pages);
+                reading = Some(read);
+            }
             room.take(answered.len(), pages_for(answered.len()));
-            turns.push(Turn { reading, texts: vec![asked, answered] });
+            turns.push(Turn { reading: reading.unwrap_or_default(), texts: vec![asked, answered] });
         }
         let Some(last) = turns.last_mut().and_then(|turn| turn.texts[1].pop()) else {
             bail!(InvalidRequest, "the prompt is empty; it needs at least one token");

@@ -14,7 +14,7 @@ pub struct Request {
     pub question: Option<String>,
     /// With `question`: a system message in place of the template's own.
     pub system: Option<String>,
-    /// With `question`: the conversation so far. Its KV is kept, and so are the blocks it read.
+    /// With `question`: the conversation so far. Its KV is found in the cache.
     pub history: Option<Vec<Exchange>>,
     /// Raw text to continue. The prefix, each block and the prompt are tokenised apart.
     pub prompt: Option<String>,
@@ -52,6 +52,12 @@ pub struct Request {
     pub stop: Option<Vec<String>>,
     /// Score this text in place of generating.
     pub continuation: Option<String>,
+}
+
+impl Request {
+    pub(super) fn is_exact(&self) -> bool {
+        self.exact == Some(true) || self.positions.unwrap_or_default() != Positions::Packed
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

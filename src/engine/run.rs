@@ -5,7 +5,7 @@ use web_time::Instant;
 use super::goal::Goal;
 use super::model::Model;
 use super::prefill::Prefill;
-use super::prompt::Prompt;
+use super::prompt::{Prompt, Turn};
 use super::reply::{Kind, Read, Reply};
 use super::request::{Answer, Step};
 use crate::batch::{MAX_SPANS, PAGE_TOKENS, Sampling, pages_for};
@@ -25,17 +25,29 @@ pub struct Run {
 
 impl Run {
     pub fn start(prompt: Prompt, model: &mut Model, started: Instant) -> Result<Self> {
-        let (mut plan, mut frame) = (Plan::default(), Frame::default());
-        plan.append(&mut frame, prompt.prefix[..].into());
-        let prefix = frame.clone();
-        let mut lasting = prefix.placed.clone();
-        let mut reads = Vec::new();
-        for turn in &prompt.turns {
-            let first = frame.placed.len();
-            let order = plan.lay_out(&mut frame, &prefix, &turn.reading.blocks);
-            lasting.extend(&frame.placed[first..]);
-            reads.extend(order.into_iter().map(|node| &turn.reading.labels[node]).zip(first..));
-            turn.texts.iter().for_each(|text| plan.append(&mut frame, text[..].into()));
+        let (mut plan, prefix) = Plan::with_prefix(&prompt.prefix);
+        // Later turns see an earlier turn's text, but read blocks of their own.
+        let (mut kept, mut frame) = (prefix.clone(), Frame::default());
+        let (mut lasting, mut reads) = (prefix.placed.clone(), Vec::new());
+        for Turn { reading, texts } in &prompt.turns {
+            frame.clone_from(&kept);
+            let order = plan.lay_out(&mut frame, &prefix, &reading.blocks);
+            lasting.extend(&frame.placed[kept.placed.len()..]);
+            if !order.is_empty() {
+                reads = order
+                    .into_iter()
+                    .map(|node| &reading.labels[node])
+                    .zip(kept.placed.len()..)
+                    .collect();
+            }
+            if reading.is_whole {
+                kept.clone_from(&frame);
+            }
+            let first_text = frame.placed.len();
+            texts.iter().for_each(|text| plan.append(&mut frame, text[..].into()));
+            frame.placed[first_text..]
+                .iter()
+                .for_each(|placed| plan.place_next(&mut kept, placed.encoding));
         }
         let tokens = |placed: &Placed| &plan.get(placed.encoding).tokens[..];
         let mut span_starts = vec![0];

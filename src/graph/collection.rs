@@ -59,7 +59,7 @@ impl Collection {
             .zip(sources)
             .map(|(block, sources)| self.entry(block, sources));
         self.entries = entries.collect();
-        self.renumber();
+        self.by_id = self.blocks().map(|block| block.id.clone()).zip(0..).collect();
         Ok(())
     }
 
@@ -83,7 +83,8 @@ impl Collection {
             entry.sources.retain(|&source| source != removed);
             entry.sources.iter_mut().for_each(|source| *source -= usize::from(*source > removed));
         }
-        self.renumber();
+        self.by_id.remove(id);
+        self.by_id.values_mut().for_each(|at| *at -= usize::from(*at > removed));
         Ok(())
     }
 
@@ -113,7 +114,8 @@ impl Collection {
         self.by_id.get(id).copied().ok_or_else(unknown)
     }
 
-    pub(crate) fn block(&self, at: usize) -> &Block {
+    /// The block that a [`Part`](super::Part) belongs to.
+    pub fn block(&self, at: usize) -> &Block {
         &self.entries[at].block
     }
 
@@ -153,9 +155,5 @@ impl Collection {
     fn edited(&mut self) {
         self.edits += 1;
         self.index.take();
-    }
-
-    fn renumber(&mut self) {
-        self.by_id = self.blocks().map(|block| block.id.clone()).zip(0..).collect();
     }
 }

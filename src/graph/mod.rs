@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::collection::Collection;
-pub use self::index::{Index, Meaning, Part, PartId, Reason, Vector};
+pub use self::index::{Index, Meaning, Part, PartId, Query, Reason, Vector};
 pub use self::split::Splitter;
 use crate::error::{Error, ErrorCode, Result, bail};
 
@@ -22,7 +22,7 @@ use crate::error::{Error, ErrorCode, Result, bail};
 pub struct Block {
     pub id: String,
     pub text: String,
-    /// What other blocks would call this one. The model sees only `text`.
+    /// What other blocks would call this one. It also heads the later parts of a long block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub title: Option<String>,
@@ -38,6 +38,7 @@ pub struct Edge {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(deny_unknown_fields)]
 pub struct Graph {
     pub blocks: Vec<Block>,
     #[serde(default, deserialize_with = "null_as_empty")]

@@ -10,6 +10,9 @@ use super::words::{terms, words};
 /// Sizes are in quarters of a token, roughly, so that parts are the same for every model.
 const MOST: usize = 4 * 256;
 const LEAST: usize = MOST / 4;
+/// Added to every word's count. Halves with no word in common then diverge by about 0.34, just past
+/// the default threshold; adding 1 would leave them at 0.23.
+const SMOOTHING: f32 = 0.75;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -115,12 +118,12 @@ fn breaks(text: &str, mut in_code: bool) -> impl Iterator<Item = (usize, usize, 
     })
 }
 
-/// KL divergence between two texts' word distributions, each with one added to every count.
+/// KL divergence between two texts' word distributions, smoothed.
 fn divergence(first: &str, second: &str) -> f32 {
     let mut counts = FxHashMap::default();
     for (side, text) in [first, second].into_iter().enumerate() {
         terms(&words(text))
-            .for_each(|term| counts.entry(term).or_insert([1.0_f32; 2])[side] += 1.0);
+            .for_each(|term| counts.entry(term).or_insert([SMOOTHING; 2])[side] += 1.0);
     }
     let [first, second] = [0, 1].map(|side| counts.values().map(|count| count[side]).sum::<f32>());
     counts.values().map(|[p, q]| p / first * (p / first / (q / second)).ln()).sum()

@@ -28,7 +28,7 @@ fn sources(collection: &Collection, part: &str, vectors: Option<&[Vector]>) -> V
 fn ranked(collection: &Collection, question: &str) -> Vec<String> {
     collection
         .index()
-        .rank(question, None)
+        .rank(Query { question, ..Query::default() })
         .into_iter()
         .map(|(id, _)| name(collection, id))
         .collect()
@@ -74,6 +74,9 @@ fn the_adaptive_splitter_cuts_only_where_the_topic_changes() {
     let adaptive = Splitter::Adaptive(Splitter::DEFAULT_DIVERGENCE);
     assert_eq!(split(adaptive, &format!("{looms}{tides}")), [&looms, &tides]);
     assert_eq!(split(adaptive, &looms.repeat(2)).len(), 1);
+    let volcano = "Magma rises through cracks until pressure bursts the summit open, throwing ash over distant valleys while glowing lava creeps downhill toward abandoned villages. ";
+    let bread = "Sourdough needs flour, water, salt plus patience; fold gently every hour, shape one round loaf, chill overnight, then bake inside a covered iron pot until brown.";
+    assert_eq!(split(adaptive, &format!("{volcano}{bread}")), [volcano, bread]);
 }
 
 #[test]

@@ -86,6 +86,13 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Also returns the frame that every block is encoded in.
+    pub fn with_prefix(tokens: &[u32]) -> (Self, Frame) {
+        let (mut plan, mut prefix) = (Self::default(), Frame::default());
+        plan.append(&mut prefix, tokens.into());
+        (plan, prefix)
+    }
+
     pub fn get(&self, id: EncodingId) -> &Encoding {
         &self.encodings[id.0]
     }
@@ -104,8 +111,12 @@ impl Plan {
     pub fn append(&mut self, frame: &mut Frame, tokens: Rc<[u32]>) {
         if !tokens.is_empty() {
             let encoding = self.add(frame.clone(), tokens);
-            self.place(frame, Placed { encoding, start: frame.end, bias: 0.0 });
+            self.place_next(frame, encoding);
         }
+    }
+
+    pub fn place_next(&self, frame: &mut Frame, encoding: EncodingId) {
+        self.place(frame, Placed { encoding, start: frame.end, bias: 0.0 });
     }
 
     fn add(&mut self, frame: Frame, tokens: Rc<[u32]>) -> EncodingId {

@@ -13,7 +13,7 @@ use crate::tiny::{Storage, TinyModel};
 fn weftlm(folder: &Path, arguments: &[&str], input: &str) -> Output {
     let mut child = Command::new(env!("CARGO_BIN_EXE_weftlm"))
         .args(arguments)
-        .args(["--device", "cpu"])
+        .args(if arguments[0] == "search" { &[][..] } else { &["--device", "cpu"] })
         .current_dir(folder)
         .env_remove("WEFTLM_STORE")
         .stdin(Stdio::piped())
@@ -101,6 +101,8 @@ fn a_new_process_reads_the_index_of_a_folder_of_notes() {
         let shared = ["--model", ".", "--docs", "notes", "--store", "store", "--json"];
         lines(&weftlm(model.path(), &[command, &shared].concat(), "")).remove(0)
     };
+    let search = weftlm(model.path(), &["search", "--docs", "notes", "--json", "lengthwise"], "");
+    assert_eq!(lines(&search)[0]["parts"][0]["id"], "Warp.md");
     assert_eq!(run(&["index"])["encoded_parts"], 2);
     let answer = run(&["ask", "--max-tokens", "2", "Loom?"]);
     assert_eq!(answer["blocks"][1]["id"], "Loom.md");

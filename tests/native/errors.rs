@@ -33,6 +33,15 @@ fn bad_requests() -> Vec<(Request, ErrorCode, String)> {
         (over(blocks(2, &[(0, 6)])), UnknownBlock, block_id(6)),
         (over(twins), InvalidGraph, block_id(0)),
         too_long(raw(&text(WINDOW + 1, 0))),
+        (
+            Request {
+                budget: Some(70),
+                focus: Some(vec![block_id(0), block_id(1)]),
+                ..over(blocks(2, &[]))
+            },
+            PromptTooLong,
+            "budget".to_owned(),
+        ),
         too_long(Request { prefix: Some(text(WINDOW, 0)), ..raw("go") }),
         (Request { budget: Some(9), ..over(blocks(4, &[])) }, PromptTooLong, "budget".to_owned()),
         (

@@ -6,9 +6,7 @@ use weftlm::{Device, Engine, Exchange, KvFormat, LoadOptions, Positions, Request
 
 use crate::support::compare::{assert_identical, worst_difference};
 use crate::support::notes::{about, ask_on, collect, edited, ids, notes};
-use crate::support::requests::{
-    LONG, any_request, block_id, example, for_all, generating, graph, text,
-};
+use crate::support::requests::{LONG, any_request, block_id, example, for_all, graph, text};
 use crate::support::{ask, load, score, unquantised};
 use crate::tiny::TinyModel;
 
@@ -132,18 +130,81 @@ fn an_edit_recomputes_only_what_reads_it() {
 }
 
 #[test]
-fn a_follow_up_keeps_the_conversation_and_adds_the_blocks_that_it_needs() {
-    let (mut engine, collection) = (engine(), collect(notes(100)));
-    let first = ask_on(&mut engine, &collection, &generating(&about(10), 8));
+fn each_turn_of_a_long_conversation_reads_its_own_blocks_and_keeps_the_text() {
+    for count in [12, 100] {
+        let (mut engine, collection) = (engine(), collect(notes(count)));
+        let mut history = Vec::new();
+        for turn in 0..14 {
+            let note = turn * 5 % count;
+            let request = Request { history: Some(history.clone()), ..about(note) };
+            let answer = ask_on(&mut engine, &collection, &request);
+            assert_eq!(ids(&answer).last().unwrap(), &block_id(note), "turn {turn}");
+            if count == 12 && turn % 4 != 0 {
+                assert!(answer.usage.computed_tokens < 50, "turn {turn}: {:?}", answer.usage);
+            }
+            if turn == 6 {
+                engine.clear_cache();
+                assert_identical(&ask_on(&mut engine, &collection, &request), &answer);
+            }
+            history.push(Exchange {
+                question: request.question.unwrap(),
+                answer: "so it is".to_owned(),
+            });
+        }
+    }
+}
+
+#[test]
+fn a_follow_up_that_names_nothing_stays_on_the_topic() {
     let history =
-        Some(vec![Exchange { question: about(10).question.unwrap(), answer: first.text.clone() }]);
-    let follow_up = Request { history, ..about(60) };
-    let second = ask_on(&mut engine, &collection, &follow_up);
-    assert_eq!(second.usage.cached_tokens, first.usage.prompt_tokens - 1);
-    assert!(ids(&second).starts_with(&ids(&first)));
-    assert_eq!(ids(&second).last().unwrap(), &block_id(60));
-    engine.clear_cache();
-    assert_identical(&ask_on(&mut engine, &collection, &follow_up), &second);
+        Some(vec![Exchange { question: "topic60x?".to_owned(), answer: "yes".to_owned() }]);
+    let request = Request { history, question: Some("Why is that?".to_owned()), ..about(0) };
+    assert_eq!(
+        ids(&ask_on(&mut engine(), &collect(notes(100)), &request)).last().unwrap(),
+        &block_id(60)
+    );
+}
+
+#[test]
+fn an_exact_conversation_goes_on_reading_the_blocks_where_they_are() {
+    let (mut engine, collection) = (engine(), collect(notes(4)));
+    let first = Request { positions: Some(Positions::Sequential), ..about(1) };
+    let asked = ask_on(&mut engine, &collection, &first);
+    let history = Some(vec![Exchange {
+        question: first.question.clone().unwrap(),
+        answer: "yes".to_owned(),
+    }]);
+    let followed = ask_on(&mut engine, &collection, &Request { history, ..first });
+    assert_eq!(followed.usage.cached_tokens, asked.usage.prompt_tokens - 1);
+    assert_eq!(ids(&followed), ids(&asked));
+}
+
+#[test]
+fn a_source_and_its_target_equal_a_plain_prompt() {
+    let pair = Some(graph(
+        [format!("alpha {}", text(80, 1)), format!("omega {}", text(54, 2))],
+        &[(0, 1)],
+    ));
+    for prompt in ["alpha", "omega", "neither"] {
+        let default = Request {
+            graph: pair.clone(),
+            exact: None,
+            prompt: Some(prompt.to_owned()),
+            ..example()
+        };
+        let plain = Request { positions: Some(Positions::Sequential), ..default.clone() };
+        assert_eq!(score(&mut engine(), &default), score(&mut engine(), &plain), "{prompt}");
+    }
+}
+
+#[test]
+fn a_raw_prompt_adds_nothing_to_a_split_block() {
+    let mut graph = graph(["Some words here. ".repeat(100) + "\n\n"], &[]);
+    graph.blocks[0].title = Some("A title".to_owned());
+    let answer =
+        ask(&mut engine(), &Request { graph: Some(graph), exact: None, prefix: None, ..example() });
+    assert_eq!(answer.usage.prompt_tokens, 1702 + example().prompt.unwrap().len());
+    assert_eq!(answer.blocks[0].excerpts.as_ref().unwrap().len(), 2);
 }
 
 #[test]

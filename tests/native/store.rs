@@ -7,9 +7,11 @@ use std::rc::Rc;
 
 use pollster::block_on;
 use tempfile::tempdir;
-use weftlm::{Device, Engine, FolderStore, IndexReport, KvFormat, LoadOptions, Quant, Shard};
+use weftlm::{
+    Device, Engine, ErrorCode, FolderStore, IndexReport, KvFormat, LoadOptions, Quant, Shard,
+};
 
-use crate::support::compare::assert_identical;
+use crate::support::compare::{assert_error, assert_identical};
 use crate::support::notes::{about, ask_on, collect, edited, notes};
 use crate::support::{load, unquantised};
 use crate::tiny::TinyModel;
@@ -158,4 +160,13 @@ fn records_of_other_weights_or_texts_are_not_used() {
     collection.put_block(edited(4, "a note with new text"));
     let fresh = ask_on(&mut load(&TinyModel::standard(), same), &collection, &about(3));
     assert_identical(&ask_on(&mut on_cpu(folder.path()), &collection, &about(3)), &fresh);
+}
+
+#[test]
+fn a_store_that_cannot_be_written_fails_indexing_but_not_a_question() {
+    let (file, collection) = (tempfile::NamedTempFile::new().unwrap(), collect(notes(NOTES)));
+    let mut engine = with_store(unquantised(Device::Cpu), file.path(), true);
+    assert_eq!(ask_on(&mut engine, &collection, &about(3)).blocks.len(), NOTES);
+    let indexed = block_on(engine.index(&collection, &about(0), Shard::default(), |_| {}));
+    assert_error(indexed, ErrorCode::Io, "cannot use the store");
 }

@@ -10,7 +10,7 @@ question?: string,
  */
 system?: string,
 /**
- * With `question`: the conversation so far. Its KV is kept, and so are the blocks it read.
+ * With `question`: the conversation so far. Its KV is found in the cache.
  */
 history?: Array<Exchange>,
 /**
@@ -95,7 +95,7 @@ export type Graph = { blocks: Array<Block>, edges?: Array<Edge>, };
  */
 export type Block = { id: string, text: string,
 /**
- * What other blocks would call this one. The model sees only `text`.
+ * What other blocks would call this one. It also heads the later parts of a long block.
  */
 title?: string, };
 

@@ -19,7 +19,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    store: load::StoreArguments,
+    store: crate::store::Arguments,
     #[command(flatten)]
     blocks: docs::Arguments,
     /// Where blocks sit when they are read [default: packed]

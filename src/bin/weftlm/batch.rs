@@ -4,8 +4,8 @@ use std::io::BufRead;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use weftlm::graph::import::import_path;
-use weftlm::graph::{Collection, Splitter};
+use weftlm::graph::import::{File, import, read_files};
+use weftlm::graph::{Collection, Graph, Splitter};
 use weftlm::{Answer, Engine, ErrorCode, Request, Result};
 
 use crate::{load, print_json};
@@ -15,13 +15,13 @@ pub struct Arguments {
     #[command(flatten)]
     model: load::Arguments,
     #[command(flatten)]
-    store: load::StoreArguments,
+    store: crate::store::Arguments,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let mut engine = arguments.model.load().await?;
     arguments.store.attach(&mut engine);
-    let mut last = None;
+    let mut last = LastGraph::default();
     for line in std::io::stdin().lock().split(b'\n') {
         let line = line.map_err(|error| ErrorCode::Io.because(error))?;
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -36,34 +36,52 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The last graph is kept as a collection, so that a line analyses only the blocks that changed.
-async fn answer(
-    engine: &mut Engine,
-    last: &mut Option<(Splitter, Collection)>,
-    line: &[u8],
-) -> Result<Answer> {
+async fn answer(engine: &mut Engine, last: &mut LastGraph, line: &[u8]) -> Result<Answer> {
     let invalid = |cause: &str| ErrorCode::InvalidRequest.because(cause);
     let mut fields: serde_json::Map<_, _> = serde_json::from_slice(line)
         .map_err(|error| invalid(&format!("the line is not a JSON object: {error}")))?;
     // Paths mean nothing to the engine, which also runs in browsers.
     let docs = fields.remove("docs").unwrap_or_default();
     let mut request: Request = weftlm::from_json(fields.into())?;
-    match docs {
-        Value::Null => {}
-        _ if request.graph.is_some() => return Err(invalid("give either graph or docs, not both")),
-        Value::String(path) => request.graph = Some(import_path(Path::new(&path))?.graph),
-        _ => return Err(invalid("docs must be a path")),
-    }
-    let Some(graph) = request.graph.take() else { return engine.ask(request).await };
     let splitter = request.splitter.take().unwrap_or_default();
-    let collection = match last {
-        Some((same, collection)) if *same == splitter => {
-            collection.replace(graph)?;
+    match (request.graph.take(), docs) {
+        (None, Value::Null) => return engine.ask(request).await,
+        (Some(graph), Value::Null) => last.set(graph, splitter)?,
+        (None, Value::String(path)) => last.import(Path::new(&path), splitter)?,
+        (None, _) => return Err(invalid("docs must be a path")),
+        (Some(_), _) => return Err(invalid("give either graph or docs, not both")),
+    }
+    engine.ask_on(&last.collection, &request).await
+}
+
+/// Kept between lines, so that each parses and analyses only what changed.
+#[derive(Default)]
+struct LastGraph {
+    collection: Collection,
+    splitter: Splitter,
+    /// Empty unless it was imported.
+    files: Vec<File>,
+}
+
+impl LastGraph {
+    fn set(&mut self, graph: Graph, splitter: Splitter) -> Result<()> {
+        if splitter == self.splitter {
+            self.collection.replace(graph)?;
             // A line's result must not depend on the lines before it.
-            collection.optimize();
-            collection
+            self.collection.optimize();
+        } else {
+            self.collection = Collection::new(graph, splitter)?;
         }
-        _ => &mut last.insert((splitter, Collection::new(graph, splitter)?)).1,
-    };
-    engine.ask_on(collection, &request).await
+        (self.splitter, self.files) = (splitter, Vec::new());
+        Ok(())
+    }
+
+    fn import(&mut self, path: &Path, splitter: Splitter) -> Result<()> {
+        let files = read_files(path)?;
+        if files != self.files || splitter != self.splitter {
+            self.set(import(&files)?.graph, splitter)?;
+            self.files = files;
+        }
+        Ok(())
+    }
 }

@@ -37,13 +37,17 @@ impl Arguments {
     }
 
     pub fn import(&self, path: &Path) -> Result<Collection> {
-        let import = import_path(path)?;
-        let (blocks, edges, missing) =
-            (import.graph.blocks.len(), import.graph.edges.len(), import.missing_links);
-        eprintln!("Imported: blocks {blocks}, edges {edges}, links that lead nowhere {missing}.");
         let adaptive = |threshold: Option<f32>| {
             Splitter::Adaptive(threshold.unwrap_or(Splitter::DEFAULT_DIVERGENCE))
         };
-        Collection::new(import.graph, self.adaptive.map(adaptive).unwrap_or_default())
+        import(path, self.adaptive.map(adaptive).unwrap_or_default())
     }
+}
+
+pub fn import(path: &Path, splitter: Splitter) -> Result<Collection> {
+    let import = import_path(path)?;
+    let (blocks, edges, missing) =
+        (import.graph.blocks.len(), import.graph.edges.len(), import.missing_links);
+    eprintln!("Imported: blocks {blocks}, edges {edges}, links that lead nowhere {missing}.");
+    Collection::new(import.graph, splitter)
 }

@@ -1,8 +1,9 @@
 //! `weftlm index`
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use weftlm::{ErrorCode, IndexProgress, IndexReport, Result, Shard};
+use weftlm::{FolderStore, IndexProgress, IndexReport, Result, Shard};
 
 use crate::load::{self, progress_bar, show};
 use crate::{docs, print, print_json};
@@ -15,7 +16,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH")]
     docs: PathBuf,
     #[command(flatten)]
-    store: load::StoreArguments,
+    store: crate::store::Arguments,
     #[command(flatten)]
     blocks: docs::Arguments,
     /// Do one share of the work, such as 2/4. Merge the shares' stores by copying their files
@@ -38,8 +39,8 @@ fn parse_shard(text: &str) -> std::result::Result<Shard, &'static str> {
 pub async fn run(arguments: Arguments) -> Result<()> {
     let collection = arguments.blocks.import(&arguments.docs)?;
     let mut engine = arguments.model.load().await?;
-    let no_folder = || ErrorCode::InvalidRequest.because("you have no cache folder; give --store");
-    let folder = arguments.store.attach(&mut engine).ok_or_else(no_folder)?;
+    let folder = arguments.store.folder()?;
+    engine.set_store(Rc::new(FolderStore::new(&folder)), false);
     let bar = progress_bar();
     let on_progress = |progress| match progress {
         IndexProgress::Embedding { done, total } => {

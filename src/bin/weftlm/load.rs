@@ -1,12 +1,11 @@
 //! The arguments that choose a model, and loading it behind a progress bar.
 
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use weftlm::{
-    Device, Embedder, Engine, ErrorCode, Folder, FolderStore, Hub, KvFormat, LoadOptions,
-    LoadProgress, ModelFiles, Quant, Result,
+    Device, Embedder, Engine, ErrorCode, Folder, Hub, KvFormat, LoadOptions, LoadProgress,
+    ModelFiles, Quant, Result,
 };
 
 #[derive(clap::Args)]
@@ -39,25 +38,6 @@ pub struct Arguments {
         requires = "embeddings"
     )]
     embedder: String,
-}
-
-#[derive(clap::Args)]
-pub struct StoreArguments {
-    /// Keep blocks in this folder [default: read, but only `index` writes, your cache folder]
-    #[arg(long, value_name = "FOLDER", env = "WEFTLM_STORE")]
-    store: Option<PathBuf>,
-}
-
-impl StoreArguments {
-    /// KV is large and reveals the text, so questions write it to disk only where they are told to.
-    pub fn attach(&self, engine: &mut Engine) -> Option<PathBuf> {
-        let folder = self
-            .store
-            .clone()
-            .or_else(|| Some(dirs::cache_dir()?.join("weftlm").join("blocks")))?;
-        engine.set_store(Rc::new(FolderStore::new(&folder)), self.store.is_some());
-        Some(folder)
-    }
 }
 
 impl Arguments {

@@ -7,6 +7,8 @@ mod docs;
 mod eval;
 mod index;
 mod load;
+mod search;
+mod store;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,6 +26,8 @@ enum Command {
     Batch(batch::Arguments),
     /// Encode a collection's blocks into the store, ahead of any question
     Index(index::Arguments),
+    /// List the parts of a collection that bear on a question, without a model
+    Search(search::Arguments),
     /// Measure accuracy on a data set, against a plain prompt
     Eval(eval::Arguments),
     /// Measure prefill, decoding, the first token and memory
@@ -36,6 +40,7 @@ fn main() -> ExitCode {
             Command::Ask(arguments) => ask::run(arguments).await,
             Command::Batch(arguments) => batch::run(arguments).await,
             Command::Index(arguments) => index::run(arguments).await,
+            Command::Search(arguments) => search::run(&arguments),
             Command::Eval(arguments) => eval::run(arguments).await,
             Command::Bench(arguments) => bench::run(arguments).await,
         }

@@ -12,7 +12,7 @@ use super::model::Model;
 use super::request::Request;
 use crate::batch::pages_for;
 use crate::error::{Result, bail};
-use crate::graph::{Collection, Meaning, PartId, Reason, Vector};
+use crate::graph::{Collection, PartId, Query, Reason, Vector};
 use crate::layout::{Blocks, Node, Positions};
 use crate::text::Tokenizer;
 
@@ -28,6 +28,8 @@ pub struct Reading {
     pub blocks: Blocks,
     /// One for each node that is read. Those nodes come first.
     pub labels: Vec<Label>,
+    /// Whether this is the collection as given, which later turns go on reading where it is.
+    pub is_whole: bool,
 }
 
 #[derive(Clone)]
@@ -69,8 +71,6 @@ pub struct Reader<'a> {
     is_exact: bool,
     block_end: &'static str,
     part_tokens: FxHashMap<PartId, Rc<[u32]>>,
-    parts_read: FxHashSet<PartId>,
-    has_read_all: bool,
     /// Whether every question reads the whole collection.
     is_small: bool,
 }
@@ -93,15 +93,14 @@ impl<'a> Reader<'a> {
             tokenizer: &model.tokenizer,
             positions,
             hops,
-            is_exact: positions != Positions::Packed || request.exact == Some(true),
+            is_exact: request.is_exact(),
             block_end: if request.question.is_some() { BLOCK_END } else { "" },
             part_tokens: FxHashMap::default(),
-            parts_read: FxHashSet::default(),
-            has_read_all: false,
             is_small: false,
         };
         let positions = reader.budget().min(model.info.window / 2);
         reader.is_small = !reader.is_exact
+            && request.focus.is_none()
             && reader.all_fit(Room { positions, pages: model.cache.capacity() / 2 })?;
         Ok(reader)
     }
@@ -110,52 +109,42 @@ impl<'a> Reader<'a> {
         self.request.budget.unwrap_or(if self.is_exact { usize::MAX } else { DEFAULT_BUDGET })
     }
 
-    /// Takes what the next turn reads out of `room`, leaving space for `reply` tokens.
-    pub fn read(
-        &mut self,
-        query: &str,
-        meaning: Option<Meaning>,
-        room: &mut Room,
-        reply: usize,
-    ) -> Result<Reading> {
-        if self.has_read_all {
-            return Ok(Reading::default());
-        }
-        let mut free = *room;
-        free.take(reply, pages_for(reply));
-        let shares_positions = matches!(self.positions, Positions::Shared | Positions::Distance);
-        let budget = self.budget();
-        free.positions = if shares_positions { budget } else { budget.min(free.positions) };
+    /// How much of `room` blocks may take.
+    fn limit(&self, room: Room) -> Room {
+        let positions = if self.shares_positions() { usize::MAX } else { room.positions };
+        Room { positions: positions.min(self.budget()), ..room }
+    }
 
-        let before = free;
-        let reading = match self.whole(&mut free)? {
-            Some(reading) => reading,
-            None => {
-                let chosen = self.select(query, meaning, &mut free)?;
-                if self.is_exact { self.exact(chosen)? } else { self.weighted(chosen)? }
-            }
-        };
-        let positions = if shares_positions { 0 } else { before.positions - free.positions };
-        room.take(positions, before.pages - free.pages);
-        Ok(reading)
+    fn shares_positions(&self) -> bool {
+        matches!(self.positions, Positions::Shared | Positions::Distance)
+    }
+
+    /// The parts for one question, and the pages that they may fill.
+    pub fn read(&mut self, query: Query, room: Room) -> Result<(Reading, usize)> {
+        let mut left = self.limit(room);
+        let chosen = self.select(query, &mut left)?;
+        let reading = if self.is_exact { self.exact(chosen)? } else { self.weighted(chosen)? };
+        Ok((reading, room.pages - left.pages))
     }
 
     /// Every block, unsplit, if this reader is exact and they all fit.
-    fn whole(&mut self, room: &mut Room) -> Result<Option<Reading>> {
-        if !self.is_exact || self.request.focus.is_some() || !self.parts_read.is_empty() {
+    pub fn whole(&self, room: Room) -> Result<Option<Reading>> {
+        if !self.is_exact || self.request.focus.is_some() {
             return Ok(None);
         }
-        let (mut left, mut reading) = (*room, self.empty());
+        let (mut left, mut reading) =
+            (self.limit(room), Reading { is_whole: true, ..self.empty() });
         let count = self.collection.blocks().len();
         let sources: FxHashSet<usize> =
             (0..count).flat_map(|at| self.collection.given_sources(at)).copied().collect();
         for (at, block) in self.collection.blocks().enumerate() {
-            if block.text.len() / MAX_TOKEN_BYTES > left.positions {
+            if block.text.len() / MAX_TOKEN_BYTES > room.positions {
                 return Ok(None);
             }
             let (tokens, given) = (self.tokenize(&block.text)?, self.collection.given_sources(at));
-            let rounds = self.rounds(!given.is_empty() && sources.contains(&at));
-            if !left.take_if_free(tokens.len(), rounds * pages_for(tokens.len())) {
+            let pages =
+                pages_for(tokens.len()) * self.rounds(!given.is_empty() && sources.contains(&at));
+            if tokens.len() > room.positions || !left.take_if_free(tokens.len(), pages) {
                 return Ok(None);
             }
             reading.blocks.nodes.push(Node {
@@ -165,7 +154,6 @@ impl<'a> Reader<'a> {
             });
             reading.labels.push(Label { block: block.id.clone(), excerpt: None });
         }
-        (*room, self.has_read_all) = (left, true);
         Ok(Some(reading))
     }
 
@@ -203,7 +191,7 @@ impl<'a> Reader<'a> {
 
     fn empty(&self) -> Reading {
         let blocks = Blocks { positions: self.positions, hops: self.hops, ..Blocks::default() };
-        Reading { blocks, labels: Vec::new() }
+        Reading { blocks, ..Reading::default() }
     }
 
     /// How many encodings an exactly read block may need.
@@ -213,7 +201,15 @@ impl<'a> Reader<'a> {
 
     fn tokens(&mut self, id: PartId) -> Result<Rc<[u32]>> {
         if !self.part_tokens.contains_key(&id) {
-            self.part_tokens.insert(id, self.tokenize(self.collection.index().part(id).text())?);
+            let part = self.collection.index().part(id);
+            // A raw prompt gets the block's own characters, with no title added.
+            let is_raw = self.request.question.is_none();
+            let text = if is_raw {
+                &self.collection.block(part.block).text[part.range()]
+            } else {
+                part.text()
+            };
+            self.part_tokens.insert(id, self.tokenize(text)?);
         }
         Ok(self.part_tokens[&id].clone())
     }

@@ -5,21 +5,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Reader, Room};
 use crate::batch::pages_for;
 use crate::error::{Result, bail};
-use crate::graph::{Meaning, PartId};
+use crate::graph::{PartId, Query};
 
 /// When not everything fits, a part needs this share of the best part's rank to be read.
 const LEAST_RANK: f32 = 0.1;
 
 impl Reader<'_> {
-    /// Parts and their ranks, best first: all that are unread if they fit, or else the best.
-    pub(super) fn select(
-        &mut self,
-        query: &str,
-        meaning: Option<Meaning>,
-        room: &mut Room,
-    ) -> Result<Vec<(PartId, f32)>> {
+    /// Parts and their ranks, best first: all if they fit, or else the best.
+    pub(super) fn select(&mut self, query: Query, room: &mut Room) -> Result<Vec<(PartId, f32)>> {
         let index = self.collection.index();
-        let ranked = index.rank(query, meaning);
+        let ranked = index.rank(query);
         let least = LEAST_RANK * ranked.first().map_or(0.0, |&(_, rank)| rank);
         let with_ranks = |ids: Vec<PartId>| {
             let ranks: FxHashMap<PartId, f32> = ranked.iter().copied().collect();
@@ -28,7 +23,7 @@ impl Reader<'_> {
             parts.sort_by(|a, b| b.1.total_cmp(&a.1));
             parts
         };
-        let mut candidates = if let Some(ids) = &self.request.focus {
+        let candidates = if let Some(ids) = &self.request.focus {
             // The user asked for all of these, so none is ranked below another.
             self.in_focus(ids)?.into_iter().map(|id| (id, 1.0)).collect()
         } else if self.all_fit(*room)? {
@@ -36,14 +31,13 @@ impl Reader<'_> {
         } else {
             ranked.iter().copied().take_while(|&(_, rank)| rank >= least).collect()
         };
-        candidates.retain(|(id, _)| !self.parts_read.contains(id));
 
         let mut chosen = Vec::new();
         for &(id, rank) in &candidates {
             let (positions, pages) = self.cost(id)?;
             if room.take_if_free(positions, pages) {
                 chosen.push((id, rank));
-            } else if self.parts_read.is_empty() && chosen.is_empty() {
+            } else if chosen.is_empty() || self.opens_named_block(id) {
                 let (block, Room { positions: free, pages: free_pages }) =
                     (&self.collection.block(index.part(id).block).id, *room);
                 if positions > free {
@@ -60,8 +54,18 @@ impl Reader<'_> {
                 break;
             }
         }
-        self.parts_read.extend(chosen.iter().map(|&(id, _)| id));
         Ok(chosen)
+    }
+
+    fn opens_named_block(&self, id: PartId) -> bool {
+        let part = self.collection.index().part(id);
+        part.number == 0
+            && self
+                .request
+                .focus
+                .iter()
+                .flatten()
+                .any(|id| *id == self.collection.block(part.block).id)
     }
 
     pub(super) fn all_fit(&mut self, mut room: Room) -> Result<bool> {

@@ -29,7 +29,7 @@ use document::Document;
 use draft::Draft;
 use format::Format;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     /// Relative and `/`-separated. Its extension gives the format.
     pub path: String,

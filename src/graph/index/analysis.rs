@@ -1,5 +1,7 @@
 //! What can be known of a block on its own. It is kept until the block's text changes.
 
+use std::ops::Range;
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::graph::words::{Shape, Term, Word, counted, terms, words};
@@ -14,6 +16,7 @@ pub struct Analysis {
 }
 
 pub struct Content {
+    pub range: Range<usize>,
     pub text: String,
     pub hash: u128,
     pub words: Vec<Word>,
@@ -23,8 +26,8 @@ pub struct Content {
 impl Analysis {
     pub fn new(block: &Block, splitter: Splitter) -> Self {
         let title = title(block).unwrap_or_default();
-        let content = |range: std::ops::Range<usize>| {
-            let (first, text) = (range.start == 0, &block.text[range]);
+        let content = |range: Range<usize>| {
+            let (first, text) = (range.start == 0, &block.text[range.clone()]);
             let text = match text.len() == block.text.len() {
                 true => text.to_owned(),
                 false if first || title.is_empty() => text.trim_end().to_owned(),
@@ -32,7 +35,13 @@ impl Analysis {
                 false => format!("{title}\n{}", text.trim_end()),
             };
             let words = words(&text);
-            Content { hash: xxh3_128(text.as_bytes()), terms: counted(terms(&words)), words, text }
+            Content {
+                hash: xxh3_128(text.as_bytes()),
+                terms: counted(terms(&words)),
+                words,
+                text,
+                range,
+            }
         };
         // "Mercury (planet)" is mentioned as "Mercury".
         let mut name = words(title.split(" (").next().unwrap_or(title));

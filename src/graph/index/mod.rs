@@ -11,7 +11,7 @@ pub(super) use self::analysis::Analysis;
 use self::analysis::Content;
 pub use self::links::Reason;
 use self::links::{Links, Titles};
-pub use self::rank::Meaning;
+pub use self::rank::{Meaning, Query};
 use self::search::Search;
 use super::Splitter;
 use super::collection::Entry;
@@ -37,8 +37,14 @@ pub struct Part {
 }
 
 impl Part {
+    /// After the first part, this starts with the block's title.
     pub fn text(&self) -> &str {
         &self.content().text
+    }
+
+    /// Where in its block's text it lies.
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.content().range.clone()
     }
 
     pub fn hash(&self) -> u128 {

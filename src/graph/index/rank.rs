@@ -15,6 +15,8 @@ const FRONTIER: usize = 256;
 /// Search scores are flat, and a part with half the best score is far less than half as likely
 /// to hold the answer.
 const SHARPNESS: i32 = 3;
+/// The best match for the context counts this much, against 1 for the question's.
+const CONTEXT_WEIGHT: f32 = 0.5;
 
 /// Embeddings of a question and of every part.
 #[derive(Clone, Copy)]
@@ -23,10 +25,18 @@ pub struct Meaning<'a> {
     pub parts: &'a [Vector],
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub question: &'a str,
+    /// The exchange before it, which a follow-up such as "Where does she live?" leans on.
+    pub context: &'a str,
+    pub meaning: Option<Meaning<'a>>,
+}
+
 impl Index {
     /// The parts that the question reaches, best first.
-    pub fn rank(&self, question: &str, meaning: Option<Meaning>) -> Vec<(PartId, f32)> {
-        let mut frontier = self.seeds(question, meaning);
+    pub fn rank(&self, query: Query) -> Vec<(PartId, f32)> {
+        let mut frontier = self.seeds(query);
         let mut ranks: FxHashMap<PartId, f32> = frontier.iter().copied().collect();
         for _ in 0..STEPS {
             let mut spread = FxHashMap::<PartId, f32>::default();
@@ -53,15 +63,23 @@ impl Index {
         ranked
     }
 
-    fn seeds(&self, question: &str, meaning: Option<Meaning>) -> Vec<(PartId, f32)> {
-        let asked = words(question);
+    /// One score for each part, of which the highest is 1.
+    fn matches(&self, text: &str) -> Vec<f32> {
+        let words = words(text);
         let mut scores =
-            self.search.scores(counted(terms(&asked)).into_iter().map(|(term, _)| term));
-        for id in self.titles.mentioned(&asked) {
+            self.search.scores(counted(terms(&words)).into_iter().map(|(term, _)| term));
+        for id in self.titles.mentioned(&words) {
             let title = terms(&self.part(id).analysis.title);
             scores[id.index()] += title.map(|term| self.search.rarity(term)).sum::<f32>();
         }
-        let mut seeds = self.sharpened(scores.into_iter());
+        let highest = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        scores.into_iter().map(|score| score / highest).collect()
+    }
+
+    fn seeds(&self, Query { question, context, meaning }: Query) -> Vec<(PartId, f32)> {
+        let both = self.matches(question).into_iter().zip(self.matches(context));
+        let scores = both.map(|(question, context)| question + CONTEXT_WEIGHT * context);
+        let mut seeds = self.sharpened(scores);
         if let Some(Meaning { question, parts }) = meaning {
             seeds.extend(self.sharpened(parts.iter().map(|part| cosine(question, part))));
             seeds.sort_by_key(|&(id, _)| id);
