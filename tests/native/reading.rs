@@ -85,6 +85,15 @@ fn a_large_collection_is_read_around_the_question_within_the_budgets() {
 }
 
 #[test]
+fn the_source_of_a_short_best_block_goes_last() {
+    let mut collection = collect(notes(100));
+    collection.put_block(edited(40, "topic40x is short"));
+    collection.remove_edge(&Edge { source: block_id(42), target: block_id(40) }).unwrap();
+    let answer = ask_on(&mut engine(), &collection, &about(40));
+    assert!(ids(&answer).ends_with(&[&block_id(40), &block_id(41)]), "{:?}", ids(&answer));
+}
+
+#[test]
 fn focus_reads_a_block_and_its_sources() {
     let request = Request { focus: Some(vec![block_id(7)]), ..about(40) };
     let answer = ask_on(&mut engine(), &collect(notes(100)), &request);

@@ -14,7 +14,9 @@ use crate::layout::{Node, Read};
 const DEFAULT_SOURCES: usize = 3;
 /// With less room than this for each opening, a part reads fewer sources.
 const USEFUL_OPENING: usize = 16;
-/// Parts are read at full weight down to the second best's rank, kept within these shares of the best's.
+const SHORT_PART: usize = 64;
+/// Parts are read at full weight down to the second best's rank, kept within these shares of the
+/// best's.
 const FULL_RANK: (f32, f32) = (0.2, 0.5);
 /// Blocks encoded apart get mistaken for one another, so a part's weight falls with its rank. It
 /// stops falling here, where the model can still find a part that the search missed.
@@ -26,15 +28,10 @@ impl Reader<'_> {
         let index = self.collection.index();
         let rank = |place: usize| chosen.get(place).map_or(0.0, |&(_, rank)| rank);
         let full_rank = rank(1).clamp(FULL_RANK.0 * rank(0), FULL_RANK.1 * rank(0));
-        // Of the best two, a source still comes before the target that links to it.
-        let links = |source: PartId, target: PartId| {
-            index.sources(target).contains(&(source, Reason::Links))
-        };
-        if let [best, second, ..] = &mut chosen[..]
-            && links(best.0, second.0)
-            && !links(second.0, best.0)
+        if let [(best, _), (second, _), ..] = chosen[..]
+            && self.goes_last(second, best)?
         {
-            std::mem::swap(best, second);
+            chosen.swap(0, 1);
         }
         // A block's parts stay together and in order, at the place of its best one.
         let mut block_places = FxHashMap::default();
@@ -52,6 +49,16 @@ impl Reader<'_> {
             }
         }
         Ok(reading)
+    }
+
+    /// Whether the second best part, and not the best, goes next to the question. A source comes
+    /// before the target that links to it. But a short target has read too little of its source, so
+    /// the question must make that hop itself, and does better when it lands on the nearer block.
+    fn goes_last(&mut self, second: PartId, best: PartId) -> Result<bool> {
+        let index = self.collection.index();
+        let links = |source, target| index.sources(target).contains(&(source, Reason::Links));
+        let is_short = !self.is_small && self.tokens(best)?.len() < SHORT_PART;
+        Ok(links(best, second) != links(second, best) && links(second, best) == is_short)
     }
 
     /// The parts in the order given. Their KV depends on neither the question nor their company.
