@@ -8,7 +8,7 @@ mod split;
 mod tests;
 mod words;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 pub use self::collection::Collection;
@@ -49,7 +49,7 @@ pub struct Graph {
 impl Graph {
     /// For each block, the indices of its sources, without repeats or the block itself.
     pub fn sources(&self) -> Result<Vec<Vec<usize>>> {
-        let mut indices = FxHashMap::default();
+        let mut indices = FxHashMap::with_capacity_and_hasher(self.blocks.len(), FxBuildHasher);
         for (index, block) in self.blocks.iter().enumerate() {
             if indices.insert(block.id.as_str(), index).is_some() {
                 bail!(InvalidGraph, "two blocks have the id {:?}", block.id);

@@ -36,7 +36,7 @@ pub struct Word {
 }
 
 pub fn words(text: &str) -> Vec<Word> {
-    let (mut words, mut spelling) = (Vec::new(), String::new());
+    let (mut words, mut spelling) = (Vec::with_capacity(text.len() / 4), String::new());
     let (mut capitalised, mut adjoins) = (false, false);
     let plain = DecomposingNormalizerBorrowed::new_nfkd().normalize(text);
     for character in plain.chars().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).chain([' ']) {
@@ -82,7 +82,9 @@ pub fn pairs(words: &[Word], shape: Shape) -> impl Iterator<Item = (usize, Term)
 pub fn counted(terms: impl Iterator<Item = Term>) -> Vec<(Term, u32)> {
     let mut terms: Vec<Term> = terms.collect();
     terms.sort_unstable();
-    terms.chunk_by(Term::eq).map(|run| (run[0], run.len() as u32)).collect()
+    let mut counts = Vec::with_capacity(terms.len());
+    counts.extend(terms.chunk_by(Term::eq).map(|run| (run[0], run.len() as u32)));
+    counts
 }
 
 /// Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.

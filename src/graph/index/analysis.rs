@@ -19,8 +19,8 @@ pub struct Content {
     pub range: Range<usize>,
     pub text: String,
     pub hash: u128,
-    pub words: Vec<Word>,
-    pub terms: Vec<(Term, u32)>,
+    pub words: Box<[Word]>,
+    pub terms: Box<[(Term, u32)]>,
 }
 
 impl Analysis {
@@ -34,11 +34,12 @@ impl Analysis {
                 // A later part may be read alone, so it must say what it is about.
                 false => format!("{title}\n{}", text.trim_end()),
             };
+            // Exact copies are kept, as spare capacity would double a large collection's memory.
             let words = words(&text);
             Content {
                 hash: xxh3_128(text.as_bytes()),
-                terms: counted(terms(&words)),
-                words,
+                terms: counted(terms(&words))[..].into(),
+                words: words[..].into(),
                 text,
                 range,
             }
