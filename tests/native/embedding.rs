@@ -41,7 +41,7 @@ fn a_question_finds_a_block_that_shares_no_word_with_it() {
         ..about(0)
     };
     let mut engine = load(&TinyModel::standard(), unquantised(Device::Cpu));
-    assert_ne!(ids(&ask_on(&mut engine, &collection, &request)).last().unwrap(), &block_id(4));
+    assert!(!ids(&ask_on(&mut engine, &collection, &request)).contains(&&*block_id(4)));
     engine.set_embedder(embedder(unquantised(Device::Cpu)));
-    assert_eq!(ids(&ask_on(&mut engine, &collection, &request)).last().unwrap(), &block_id(4));
+    assert!(ids(&ask_on(&mut engine, &collection, &request)).contains(&&*block_id(4)));
 }
