@@ -77,6 +77,7 @@ impl Engine {
         let parts: Vec<PartId> = mine.map(|(id, _)| id).collect();
 
         let mut report = IndexReport { parts: parts.len(), ..IndexReport::default() };
+        let mut reader = Reader::new(like, collection, vectors.as_deref(), model)?;
         let mut done = 0;
         while done < parts.len() {
             on_progress(IndexProgress::Encoding { done, total: parts.len() });
@@ -89,8 +90,7 @@ impl Engine {
             });
             let group: Vec<PartId> = group.copied().collect();
             done += group.len();
-            let reading =
-                Reader::new(like, collection, vectors.as_deref(), model)?.linked(&group)?;
+            let reading = reader.linked(&group)?;
 
             let (mut plan, before_blocks) = Plan::with_prefix(&prefix);
             let mut frame = before_blocks.clone();

@@ -9,6 +9,8 @@ use crate::format::{ModelFiles, damaged, missing, read_text};
 
 const FILE: &str = "tokenizer.json";
 
+/// Clones share the vocabulary.
+#[derive(Clone)]
 pub struct Tokenizer {
     pub(super) inner: tokenizers::Tokenizer,
     pub vocabulary: usize,

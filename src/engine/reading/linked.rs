@@ -58,7 +58,11 @@ impl Reader<'_> {
         let index = self.collection.index();
         let links = |source, target| index.sources(target).contains(&(source, Reason::Links));
         let is_short = !self.is_small && self.tokens(best)?.len() < SHORT_PART;
-        Ok(links(best, second) != links(second, best) && links(second, best) == is_short)
+        Ok(match (links(best, second), links(second, best)) {
+            (true, false) => !is_short,
+            (false, true) => is_short,
+            _ => false,
+        })
     }
 
     /// The parts in the order given. Their KV depends on neither the question nor their company.

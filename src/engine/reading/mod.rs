@@ -65,10 +65,9 @@ pub struct Reader<'a> {
     request: &'a Request,
     collection: &'a Collection,
     vectors: Option<&'a [Vector]>,
-    tokenizer: &'a Tokenizer,
+    tokenizer: Tokenizer,
     positions: Positions,
     hops: u32,
-    is_exact: bool,
     block_end: &'static str,
     part_tokens: FxHashMap<PartId, Rc<[u32]>>,
     /// Whether every question reads the whole collection.
@@ -80,7 +79,7 @@ impl<'a> Reader<'a> {
         request: &'a Request,
         collection: &'a Collection,
         vectors: Option<&'a [Vector]>,
-        model: &'a Model,
+        model: &Model,
     ) -> Result<Self> {
         let (positions, hops) = (request.positions.unwrap_or_default(), request.hops.unwrap_or(1));
         if hops > MAX_HOPS {
@@ -90,23 +89,26 @@ impl<'a> Reader<'a> {
             request,
             collection,
             vectors,
-            tokenizer: &model.tokenizer,
+            tokenizer: model.tokenizer.clone(),
             positions,
             hops,
-            is_exact: request.is_exact(),
             block_end: if request.question.is_some() { BLOCK_END } else { "" },
             part_tokens: FxHashMap::default(),
             is_small: false,
         };
         let positions = reader.budget().min(model.info.window / 2);
-        reader.is_small = !reader.is_exact
+        reader.is_small = !request.is_exact()
             && request.focus.is_none()
             && reader.all_fit(Room { positions, pages: model.cache.capacity() / 2 })?;
         Ok(reader)
     }
 
     fn budget(&self) -> usize {
-        self.request.budget.unwrap_or(if self.is_exact { usize::MAX } else { DEFAULT_BUDGET })
+        self.request.budget.unwrap_or(if self.request.is_exact() {
+            usize::MAX
+        } else {
+            DEFAULT_BUDGET
+        })
     }
 
     /// How much of `room` blocks may take.
@@ -123,13 +125,14 @@ impl<'a> Reader<'a> {
     pub fn read(&mut self, query: Query, room: Room) -> Result<(Reading, usize)> {
         let mut left = self.limit(room);
         let chosen = self.select(query, &mut left)?;
-        let reading = if self.is_exact { self.exact(chosen)? } else { self.weighted(chosen)? };
+        let reading =
+            if self.request.is_exact() { self.exact(chosen)? } else { self.weighted(chosen)? };
         Ok((reading, room.pages - left.pages))
     }
 
     /// Every block, unsplit, if this reader is exact and they all fit.
     pub fn whole(&self, room: Room) -> Result<Option<Reading>> {
-        if !self.is_exact || self.request.focus.is_some() {
+        if !self.request.is_exact() || self.request.focus.is_some() {
             return Ok(None);
         }
         let (mut left, mut reading) =

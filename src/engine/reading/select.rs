@@ -1,6 +1,6 @@
 //! Chooses parts under the budgets.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{Reader, Room};
 use crate::batch::pages_for;
@@ -14,24 +14,7 @@ impl Reader<'_> {
     /// Parts and their ranks, best first: all if they fit, or else the best.
     pub(super) fn select(&mut self, query: Query, room: &mut Room) -> Result<Vec<(PartId, f32)>> {
         let index = self.collection.index();
-        let ranked = index.rank(query);
-        let least = LEAST_RANK * ranked.first().map_or(0.0, |&(_, rank)| rank);
-        let with_ranks = |ids: Vec<PartId>| {
-            let ranks: FxHashMap<PartId, f32> = ranked.iter().copied().collect();
-            let mut parts: Vec<_> =
-                ids.into_iter().map(|id| (id, ranks.get(&id).copied().unwrap_or(0.0))).collect();
-            parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-            parts
-        };
-        let candidates = if let Some(ids) = &self.request.focus {
-            // The user asked for all of these, so none is ranked below another.
-            self.in_focus(ids)?.into_iter().map(|id| (id, 1.0)).collect()
-        } else if self.all_fit(*room)? {
-            with_ranks(index.parts().map(|(id, _)| id).collect())
-        } else {
-            ranked.iter().copied().take_while(|&(_, rank)| rank >= least).collect()
-        };
-
+        let candidates = self.candidates(query, *room)?;
         let mut chosen = Vec::new();
         for &(id, rank) in &candidates {
             let (positions, pages) = self.cost(id)?;
@@ -55,6 +38,23 @@ impl Reader<'_> {
             }
         }
         Ok(chosen)
+    }
+
+    fn candidates(&mut self, query: Query, room: Room) -> Result<Vec<(PartId, f32)>> {
+        if let Some(ids) = &self.request.focus {
+            // The user asked for all of these, so none is ranked below another.
+            return Ok(self.in_focus(ids)?.into_iter().map(|id| (id, 1.0)).collect());
+        }
+        let index = self.collection.index();
+        let mut ranked = index.rank(query);
+        if self.all_fit(room)? {
+            let reached: FxHashSet<PartId> = ranked.iter().map(|&(id, _)| id).collect();
+            let others = index.parts().map(|(id, _)| id).filter(|id| !reached.contains(id));
+            ranked.extend(others.map(|id| (id, 0.0)));
+        } else if let Some(&(_, best)) = ranked.first() {
+            ranked.retain(|&(_, rank)| rank >= LEAST_RANK * best);
+        }
+        Ok(ranked)
     }
 
     fn opens_named_block(&self, id: PartId) -> bool {
@@ -95,7 +95,7 @@ impl Reader<'_> {
     /// The positions that reading a part takes, and at most how many pages encoding it takes.
     fn cost(&mut self, id: PartId) -> Result<(usize, usize)> {
         let tokens = self.tokens(id)?.len();
-        let pages = match self.is_exact {
+        let pages = match self.request.is_exact() {
             true => {
                 pages_for(tokens) * self.rounds(!self.collection.index().sources(id).is_empty())
             }
