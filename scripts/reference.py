@@ -4,7 +4,8 @@ Needs torch and transformers. Run it with `python scripts/reference.py`.
 
 Transformers gives a token one position, while docs/graph-kv.md lets each reader put a block
 somewhere else. Rotary attention sees only differences of positions, so a block is moved by copying
-it along with all that it reads, prefix included, and shifting the copies by the same amount.
+it along with all that it reads, prefix included, and shifting the copies by the same amount. With
+learned positions, only the blocks that the question reads are moved.
 """
 
 import json
@@ -17,6 +18,7 @@ import torch
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 
@@ -173,7 +175,7 @@ class Layout:
         return self.reader(tokens, self.place(ranges), hops)
 
 
-def dense_inputs(question: Encoding) -> dict[str, torch.Tensor]:
+def dense_inputs(question: Encoding, learns_positions: bool) -> dict[str, torch.Tensor]:
     """One sequence that ends with the question, with its position ids and additive mask."""
     tokens: list[int] = []
     positions: list[int] = []
@@ -181,7 +183,9 @@ def dense_inputs(question: Encoding) -> dict[str, torch.Tensor]:
 
     def copy(encoding: Encoding, start: int) -> range:
         shift = start - encoding.start
-        seen = [row for source, place in encoding.reads for row in copy(source, place + shift)]
+        is_moved = encoding is question or not learns_positions
+        reads = [(read, place + shift if is_moved else read.start) for read, place in encoding.reads]
+        seen = [row for source, place in reads for row in copy(source, place)]
         rows = range(len(tokens), len(tokens) + len(encoding.tokens))
         tokens.extend(encoding.tokens)
         positions.extend(range(start, start + len(rows)))
@@ -200,10 +204,11 @@ def dense_inputs(question: Encoding) -> dict[str, torch.Tensor]:
 
 
 class Reference:
-    def __init__(self) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    def __init__(self, model: str) -> None:
+        self.learns_positions = model == GPT2
+        self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.model = AutoModelForCausalLM.from_pretrained(
-            MODEL, dtype=torch.float32, attn_implementation="eager"
+            model, dtype=torch.float32, attn_implementation="eager"
         )
 
     def tokenize(self, text: str) -> Tokens:
@@ -233,7 +238,7 @@ class Reference:
             request.get("positions", "packed"),
         )
         question = self.tokenize(prompt) + continuation
-        return dense_inputs(layout.question(question, request.get("hops", 1)))
+        return dense_inputs(layout.question(question, request.get("hops", 1)), self.learns_positions)
 
     def logprobs(self, request: Request) -> list[float]:
         continuation = self.tokenize(request["continuation"])
@@ -260,12 +265,14 @@ def write(name: str, cases: Iterable[object]) -> None:
 
 
 def main() -> None:
-    reference = Reference()
-    cases = (
-        {"name": name, "request": request, "logprobs": reference.logprobs(request)}
-        for name, request in REQUESTS.items()
-    )
-    write("reference.json", cases)
+    raw = {name: request for name, request in REQUESTS.items() if "prompt" in request}
+    for file, model, requests in [("reference.json", MODEL, REQUESTS), ("gpt2.json", GPT2, raw)]:
+        reference = Reference(model)
+        cases = [
+            {"name": name, "request": request, "logprobs": reference.logprobs(request)}
+            for name, request in requests.items()
+        ]
+        write(file, cases)
     write("embeddings.json", embeddings())
 
 

@@ -13,7 +13,7 @@ const BY_POSITION = 1u;
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     var index = 0u;
     if LOOKUP == BY_POSITION {
-        index = batch.rows[turn + group.x].position;
+        index = batch.rows[turn + group.x].origin + batch.rows[turn + group.x].position;
     } else if LOOKUP == BY_TOKEN && turn > 0u {
         index = picks[turn - 1u].token;
     } else if LOOKUP == BY_TOKEN {

@@ -7,66 +7,13 @@
 @group(1) @binding(1) var<storage, read_write> seen: array<u32>;
 @group(1) @binding(2) var<storage, read_write> picks: array<Pick>;
 
-const THREADS = 256u;
-const QUADS = WIDTH / 4u;
-const LANES = vec4(0u, 1u, 2u, 3u);
-const LOWEST = -3e38;
 const NOT_FINITE = 0xffffffffu;
 
-var<workgroup> partial: array<vec4<f32>, THREADS>;
-var<private> thread: u32;
 var<private> row_start: u32;
 var<private> peak: f32;
 
-// Every thread's values: their sum, or else the one with the highest x and then the lowest y.
-fn combine(own: vec4<f32>, sum: bool) -> vec4<f32> {
-    partial[thread] = own;
-    for (var half = THREADS / 2u; half > 0u; half /= 2u) {
-        workgroupBarrier();
-        if thread < half {
-            let other = partial[thread + half];
-            partial[thread] = select(better(partial[thread], other), partial[thread] + other, sum);
-        }
-    }
-    workgroupBarrier();
-    let combined = partial[0];
-    workgroupBarrier();
-    return combined;
-}
-
-fn better(a: vec4<f32>, b: vec4<f32>) -> vec4<f32> {
-    return select(a, b, b.x > a.x || (b.x == a.x && b.y < a.y));
-}
-
-fn best_of(best: vec4<f32>, values: vec4<f32>, quad: u32) -> vec4<f32> {
-    var result = best;
-    for (var lane = 0u; lane < 4u; lane++) {
-        result = better(result, vec4(values[lane], f32(quad * 4u + lane), 0.0, 0.0));
-    }
-    return result;
-}
-
-// How far each score is behind the best. Such floats sort as their bits do.
 fn gaps(quad: u32) -> vec4<f32> {
     return abs(min(peak - logits[row_start + quad], vec4(1e30 * min(batch.temperature, 1.0))) / batch.temperature);
-}
-
-// The bits of the least gap that takes in `wanted` tokens, or that much weight. Two bits a round.
-fn least_gap(wanted: f32, weighted: bool) -> u32 {
-    var found = 0u;
-    for (var shift = 30i; shift >= 0i; shift -= 2i) {
-        let limits = vec3(found) | (vec3(1u, 2u, 3u) << vec3(u32(shift)));
-        var within = vec3(0.0);
-        for (var quad = thread; quad < QUADS; quad += THREADS) {
-            let gap = gaps(quad);
-            let amounts = select(vec4(1.0), weight(-gap), weighted);
-            let bits = bitcast<vec4<u32>>(gap);
-            within += amounts * mat3x4(vec4<f32>(bits < limits.xxxx), vec4<f32>(bits < limits.yyyy), vec4<f32>(bits < limits.zzzz));
-        }
-        let short = combine(vec4(within, 0.0), true).xyz < vec3(wanted);
-        found |= dot(vec3<u32>(short), vec3(1u)) << u32(shift);
-    }
-    return found;
 }
 
 // The twin of `scramble` in `src/backend/cpu/pick.rs`.
@@ -88,7 +35,7 @@ fn draw(position: u32) -> u32 {
             let gap = gaps(quad);
             kept += select(vec4(0.0), weight(-gap), bitcast<vec4<u32>>(gap) <= vec4(limit));
         }
-        limit = min(limit, least_gap(batch.top_p * dot(combine(kept, true), vec4(1.0)), true));
+        limit = min(limit, least_gap(batch.top_p * total(kept), true));
     }
     let stream = scramble(vec4(batch.seed) ^ scramble(vec4(position)));
     var best = vec4(LOWEST);
@@ -129,11 +76,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     best = combine(best, false);
     peak = best.x;
 
-    var total = 0.0;
+    var mass = 0.0;
     for (var quad = thread; quad < QUADS; quad += THREADS) {
-        total += dot(weight(logits[row_start + quad] - peak), vec4(1.0));
+        mass += dot(weight(logits[row_start + quad] - peak), vec4(1.0));
     }
-    let totals = combine(vec4(total, f32(not_finite), 0.0, 0.0), true);
+    let totals = combine(vec4(mass, f32(not_finite), 0.0, 0.0), true);
 
     var token = u32(best.y);
     if batch.temperature > 0.0 {

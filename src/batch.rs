@@ -29,6 +29,9 @@ pub struct Row {
     pub page: PageId,
     /// The token whose log-probability is wanted.
     pub target: u32,
+    /// Where the row's block starts. Only learned positions depend on it.
+    pub origin: u32,
+    padding: [u32; 3],
 }
 
 /// The keys of one page, as one reader sees them.
@@ -91,7 +94,7 @@ impl Batch {
             token,
             position: position as u32,
             page: pages[position / PAGE_TOKENS],
-            target: 0,
+            ..Row::zeroed()
         }));
         self.spans.extend(context);
         self.spans.extend(spans(pages, position + tokens.len(), 0, 0.0));
@@ -99,6 +102,32 @@ impl Batch {
             rows: first_row..self.rows.len(),
             spans: first_span..self.spans.len(),
         });
+    }
+
+    /// Sets where the block that was pushed last starts.
+    pub fn set_origin(&mut self, origin: usize) {
+        let first = self.segments.last().map_or(0, |segment| segment.rows.start);
+        self.rows[first..].iter_mut().for_each(|row| row.origin = origin as u32);
+    }
+
+    /// An encoding batch of as many whole texts as fit it and `pages`. Each reads `context`.
+    pub fn pack<'a>(
+        texts: impl Iterator<Item = &'a [u32]>,
+        mut pages: &[PageId],
+        context: &[Span],
+        origin: usize,
+    ) -> Self {
+        let mut batch = Self::new(Pass::Encode);
+        for tokens in texts {
+            match pages.split_off(..pages_for(tokens.len())) {
+                Some(own) if batch.rows.len() + tokens.len() <= MAX_ROWS => {
+                    batch.push(tokens, 0, own, context);
+                    batch.set_origin(origin);
+                }
+                _ => break,
+            }
+        }
+        batch
     }
 
     /// Cuts segments into query tiles, each without the spans that lie wholly after it.
@@ -165,4 +194,6 @@ pub struct Output {
     pub picks: Vec<Pick>,
     /// If traced: for each row, each span's attention, summed over layers and heads.
     pub attention: Vec<Vec<f32>>,
+    /// If the program has a record: each row's.
+    pub records: Vec<Vec<f32>>,
 }

@@ -23,6 +23,12 @@ pub enum ErrorCode {
     InvalidGraph,
     /// An edge names a block that the graph does not have.
     UnknownBlock,
+    /// A fact, or a file of facts, is malformed.
+    InvalidFact,
+    /// An edit names a fact that the KB does not have.
+    UnknownFact,
+    /// Facts were given to a model that has no calibration for them.
+    NotCalibrated,
     PromptTooLong,
     /// The work does not fit the memory budget or the device.
     OutOfMemory,

@@ -26,7 +26,7 @@ mod wasm;
 
 pub use backend::{Device, DeviceInfo};
 #[cfg(not(target_arch = "wasm32"))]
-pub use cache::FolderStore;
+pub use cache::{FolderStore, replace_file};
 pub use cache::{Pending, Store};
 pub use engine::*;
 pub use error::{Error, ErrorCode, Result};
@@ -37,5 +37,8 @@ pub use quant::Quant;
 
 /// Reads a [`Request`] or options from JSON, naming the field at fault.
 pub fn from_json<T: serde::de::DeserializeOwned>(json: serde_json::Value) -> Result<T> {
-    serde_path_to_error::deserialize(json).map_err(|error| ErrorCode::InvalidRequest.because(error))
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let is_fact = error.path().to_string().starts_with("facts");
+        if is_fact { ErrorCode::InvalidFact } else { ErrorCode::InvalidRequest }.because(error)
+    })
 }

@@ -1,6 +1,9 @@
 //! A forward pass as plain data: fused ops over numbered buffers, which any backend can run.
 
-use crate::batch::PAGE_TOKENS;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::batch::{MAX_ROWS, PAGE_TOKENS};
 use crate::kv::KvFormat;
 use crate::quant::padded;
 
@@ -35,6 +38,13 @@ pub enum Op {
         queries: BufferId,
         output: BufferId,
     },
+    Fire(Fire),
+    Mix(Mix),
+    /// Copies each row into the program's record, from `column` on.
+    Record {
+        input: BufferId,
+        column: usize,
+    },
     /// Chooses each row's next token, and scores its target.
     Pick {
         logits: BufferId,
@@ -47,9 +57,10 @@ impl Op {
         match *self {
             Self::Embed { output, .. }
             | Self::Linear(Linear { output, .. })
-            | Self::LayerNorm(LayerNorm { buffer: output, .. })
+            | Self::LayerNorm(LayerNorm { output, .. })
+            | Self::Mix(Mix { output, .. })
             | Self::Attend { output, .. } => Some(output),
-            Self::Pick { .. } => None,
+            Self::Fire(_) | Self::Record { .. } | Self::Pick { .. } => None,
         }
     }
 }
@@ -64,10 +75,11 @@ pub enum Lookup {
 
 #[derive(Clone, Copy, Debug)]
 pub struct LayerNorm {
-    pub buffer: BufferId,
+    pub input: BufferId,
+    pub output: BufferId,
     pub gain: VectorId,
     pub bias: VectorId,
-    /// The buffer's width without padding.
+    /// The buffers' width without padding.
     pub width: usize,
     pub epsilon: f32,
 }
@@ -83,6 +95,12 @@ pub struct Linear {
     pub output: BufferId,
 }
 
+impl Linear {
+    pub fn plain(input: BufferId, weights: MatrixId, output: BufferId) -> Self {
+        Self { input, norm: None, weights, bias: None, finish: Finish::Store, output }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct RmsNorm {
     pub gain: VectorId,
@@ -95,8 +113,8 @@ pub struct RmsNorm {
 pub enum Finish {
     Store,
     Add,
-    Relu,
-    Gelu,
+    /// One that is pointwise.
+    Activate(Activation),
     /// Adjacent results are a gate and its value: `silu(gate) * value`.
     SwiGlu,
     /// The results are queries, keys and values. Adjacent pairs of the first two are rotated to
@@ -104,6 +122,53 @@ pub enum Finish {
     Qkv {
         layer: usize,
     },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Activation {
+    Identity,
+    #[default]
+    Relu,
+    /// Negative scores keep a hundredth of their size.
+    LeakyRelu,
+    Gelu,
+    /// GPT-2's approximation.
+    GeluTanh,
+    Silu,
+    Softmax,
+    Sparsemax,
+}
+
+impl Activation {
+    pub fn is_pointwise(self) -> bool {
+        !matches!(self, Self::Softmax | Self::Sparsemax)
+    }
+}
+
+/// Turns the scores of a KB's entries into their weights, in place.
+#[derive(Clone, Copy, Debug)]
+pub struct Fire {
+    pub scores: BufferId,
+    /// With these, a weight is `activation(gate) * score`.
+    pub gates: Option<BufferId>,
+    pub entries: usize,
+    pub activation: Activation,
+    /// Keeps only the largest weights, whatever their sign, and any that tie with them. Softmax and
+    /// sparsemax then spread over those alone.
+    pub top_k: Option<usize>,
+    /// Each entry's weight is multiplied by its scale, last of all.
+    pub scales: Option<VectorId>,
+}
+
+/// `output = weights * values + bias`, reading only the values whose weight is not zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Mix {
+    pub weights: BufferId,
+    /// A row for each entry.
+    pub values: MatrixId,
+    pub bias: Option<VectorId>,
+    pub adds: bool,
+    pub output: BufferId,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -143,6 +208,7 @@ impl AttentionShape {
     }
 }
 
+#[derive(Clone)]
 pub struct Program {
     pub ops: Vec<Op>,
     pub buffers: Vec<Buffer>,
@@ -150,12 +216,38 @@ pub struct Program {
     pub vectors: Vec<Vec<f32>>,
     pub attention: AttentionShape,
     /// For each position, the cosine and sine of each pair of a head. GPUs' own sines are too rough.
-    pub rotations: Vec<f32>,
+    pub rotations: Arc<[f32]>,
+    /// What [`Op::Record`] fills. It comes back with the picks.
+    pub record: Option<BufferId>,
+    matrices: usize,
+    scratch: HashMap<(&'static str, usize, usize), BufferId>,
 }
 
 impl Program {
     pub fn new(attention: AttentionShape, rotations: Vec<f32>) -> Self {
-        Self { ops: Vec::new(), buffers: Vec::new(), vectors: Vec::new(), attention, rotations }
+        let (ops, buffers, vectors, scratch) = Default::default();
+        let rotations = rotations.into();
+        Self { ops, buffers, vectors, attention, rotations, record: None, matrices: 0, scratch }
+    }
+
+    /// For learned positions, which rotate nothing.
+    pub fn unrotated(attention: AttentionShape, positions: usize) -> Self {
+        Self::new(attention, [1.0, 0.0].repeat(positions * attention.head_size / 2))
+    }
+
+    /// Names a matrix, which the backend must be given before it runs this program.
+    pub fn add_matrix(&mut self) -> MatrixId {
+        self.matrices += 1;
+        MatrixId(self.matrices - 1)
+    }
+
+    /// A buffer that all who ask for this role, number and width share.
+    pub fn scratch(&mut self, role: &'static str, number: usize, width: usize) -> BufferId {
+        let key = (role, number, width);
+        let id =
+            self.scratch.get(&key).copied().unwrap_or_else(|| self.add_buffer(MAX_ROWS, width));
+        self.scratch.insert(key, id);
+        id
     }
 
     pub fn add_buffer(&mut self, rows: usize, width: usize) -> BufferId {
@@ -171,6 +263,10 @@ impl Program {
 
     pub fn width(&self, buffer: BufferId) -> usize {
         self.buffers[buffer.0].width
+    }
+
+    pub fn positions(&self) -> usize {
+        self.rotations.len() / self.attention.head_size
     }
 
     /// How many ops an encoding batch runs. A model that picks tokens needs only its KV from one.

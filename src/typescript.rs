@@ -3,6 +3,7 @@
 use ts_rs::TS;
 
 use crate::graph::{Block, Edge, Graph, Splitter};
+use crate::kb::Fact;
 use crate::*;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/www/sdk/types.ts");
@@ -18,6 +19,8 @@ fn the_generated_types_are_current() {
     let declarations = declarations![
         Request,
         Exchange,
+        Fact,
+        EntryScale,
         Splitter,
         KvFormat,
         Graph,
@@ -29,6 +32,12 @@ fn the_generated_types_are_current() {
         Usage,
         Timings,
         BlockRead,
+        FactFired,
+        TokenTrace,
+        FactTrace,
+        EntryTrace,
+        Problem,
+        ProblemKind,
         Step,
         LoadOptions,
         Device,

@@ -5,6 +5,7 @@ struct Row {
     position: u32,
     page: u32,
     scored: u32,
+    @size(16) origin: u32,
 }
 
 struct Span {

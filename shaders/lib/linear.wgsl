@@ -9,18 +9,8 @@
 
 const STORE = 0u;
 const ADD = 1u;
-const RELU = 2u;
-const SWIGLU = 3u;
-const QKV = 4u;
-const GELU = 5u;
-
-// By formula 7.1.26 of Abramowitz and Stegun for the error function.
-fn gelu(x: vec4<f32>) -> vec4<f32> {
-    let scaled = abs(x) * inverseSqrt(2.0);
-    let t = 1.0 / (1.0 + 0.3275911 * scaled);
-    let series = t * (0.2548296 + t * (-0.28449672 + t * (1.4214138 + t * (-1.453152 + t * 1.0614054))));
-    return max(x, vec4(0.0)) - 0.5 * abs(x) * series * weight(-scaled * scaled);
-}
+const SWIGLU = 2u;
+const QKV = 3u;
 
 fn gained(values: vec4<f32>, quad: u32) -> vec4<f32> {
     if NORM_WIDTH == 0u {
@@ -42,14 +32,12 @@ fn finish(row: u32, quad_in_shard: u32, products: vec4<f32>, squares: f32) {
     let row_start = row * (OUTPUT_WIDTH / 2u);
     let at = row_start + quad * 2u;
     if FINISH == SWIGLU {
-        output[row_start + quad] = result.xz * result.yw / (1.0 + exp(min(-result.xz, vec2(80.0))));
+        output[row_start + quad] = activate(result).xz * result.yw;
         return;
     } else if FINISH == ADD {
         result += vec4(output[at], output[at + 1u]);
-    } else if FINISH == RELU {
-        result = max(result, vec4(0.0));
-    } else if FINISH == GELU {
-        result = gelu(result);
+    } else if FINISH == STORE {
+        result = activate(result);
     } else if FINISH == QKV {
         let place = batch.rows[turn + row];
         let head = quad / HEAD_QUADS;

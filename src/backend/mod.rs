@@ -11,7 +11,7 @@ use self::cpu::Cpu;
 use self::gpu::Gpu;
 use crate::batch::{Batch, MAX_DECODED_ROWS, Output, PageId, Sampling};
 use crate::error::Result;
-use crate::program::{BufferId, MatrixId, Program};
+use crate::program::{BufferId, MatrixId, Program, VectorId};
 use crate::quant::Matrix;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -76,7 +76,7 @@ impl Loader {
     pub fn add(&mut self, id: MatrixId, matrix: Matrix) {
         match self {
             Self::Cpu(uploads) => uploads.add(id, matrix),
-            Self::Gpu(uploads) => uploads.add(id, &matrix),
+            Self::Gpu(uploads) => uploads.set(id, &matrix),
         }
     }
 
@@ -94,6 +94,39 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// Runs this program from now on. Matrices and pages stay; its attention must be the same.
+    pub fn set_program(&mut self, program: Program) {
+        match self {
+            Self::Cpu(cpu) => cpu.set_program(program),
+            Self::Gpu(gpu) => gpu.set_program(&program),
+        }
+    }
+
+    /// A matrix that is new, or has a new shape, takes effect with the next program.
+    pub fn set_matrix(&mut self, id: MatrixId, matrix: Matrix) {
+        match self {
+            Self::Cpu(cpu) => cpu.set_matrix(id, matrix),
+            Self::Gpu(gpu) => gpu.uploads.set(id, &matrix),
+        }
+    }
+
+    /// Changes a linear op's bias. `values` has the padded length.
+    pub fn set_bias(&mut self, id: VectorId, values: &[f32]) {
+        match self {
+            Self::Cpu(cpu) => cpu.set_bias(id, values),
+            Self::Gpu(gpu) => gpu.set_bias(id, values),
+        }
+    }
+
+    /// Padded rows of a matrix that products read.
+    pub async fn read_rows(&mut self, id: MatrixId, rows: &[usize]) -> Result<Vec<Vec<f32>>> {
+        match self {
+            _ if rows.is_empty() => Ok(Vec::new()),
+            Self::Cpu(cpu) => Ok(cpu.read_rows(id, rows)),
+            Self::Gpu(gpu) => gpu.read_rows(id, rows).await,
+        }
+    }
+
     /// The most pages that the device can address.
     pub fn max_pages(&self) -> usize {
         match self {

@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use super::store::{Pending, Store};
 use crate::error::{Error, ErrorCode};
 
@@ -14,18 +16,32 @@ impl FolderStore {
         Self(path.as_ref().to_owned())
     }
 
-    /// Readers see the whole record or none, even if this process is killed.
     fn write(&self, name: &str, record: &[u8]) -> io::Result<()> {
         std::fs::create_dir_all(&self.0)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(record)?;
-        file.persist(self.0.join(name))?;
+        // A record has a checksum and can be made again, so it need not be synced.
+        written_beside(&self.0.join(name), record)?.persist(self.0.join(name))?;
         Ok(())
     }
 
     fn failed(&self, error: io::Error) -> Error {
         ErrorCode::Io.because(format_args!("cannot use the store {}: {error}", self.0.display()))
     }
+}
+
+fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes).map(|()| file)
+}
+
+/// Readers see the old file or the new one, whole, even if this process or the power is cut.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = written_beside(path, bytes)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }
 
 impl Store for FolderStore {

@@ -8,7 +8,7 @@ mod store;
 use std::collections::{HashMap, HashSet};
 
 #[cfg(not(target_arch = "wasm32"))]
-pub use self::folder::FolderStore;
+pub use self::folder::{FolderStore, replace_file};
 pub use self::store::{Pending, Records, Store};
 use crate::batch::PageId;
 use crate::layout::Key;
@@ -31,9 +31,13 @@ pub struct Cache {
     /// Pages from this one on have never been used.
     extent: usize,
     age: u64,
+    /// Pages for work that is never kept. They do not count against the capacity.
+    scratch: Vec<PageId>,
 }
 
 impl Cache {
+    pub const SCRATCH_PAGES: usize = 32;
+
     pub fn new(capacity: usize) -> Self {
         Self { capacity, ..Self::default() }
     }
@@ -44,6 +48,21 @@ impl Cache {
 
     pub fn extent(&self) -> usize {
         self.extent
+    }
+
+    /// The most pages that the extent can reach.
+    pub fn limit(&self) -> usize {
+        self.capacity + self.scratch.len()
+    }
+
+    /// They are set aside on the first call.
+    pub fn scratch(&mut self) -> &[PageId] {
+        if self.scratch.is_empty() {
+            let pages = self.extent..self.extent + Self::SCRATCH_PAGES;
+            self.extent = pages.end;
+            self.scratch.extend(pages.map(|page| PageId(page as u32)));
+        }
+        &self.scratch
     }
 
     /// Keeps these from eviction until the next release.
@@ -66,7 +85,7 @@ impl Cache {
 
     /// What is pinned and what is reserved must together fit the capacity.
     pub fn reserve(&mut self, key: Key, pages: usize) {
-        let fresh = pages.saturating_sub(self.free.len()).min(self.capacity - self.extent);
+        let fresh = pages.saturating_sub(self.free.len()).min(self.limit() - self.extent);
         self.free.extend((self.extent..self.extent + fresh).map(|page| PageId(page as u32)));
         self.extent += fresh;
         while self.free.len() < pages {

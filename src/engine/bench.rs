@@ -95,7 +95,7 @@ impl Engine {
     }
 
     async fn time(&mut self, prompt: Prompt) -> Result<Timed> {
-        self.start_prompt(prompt, Instant::now())?;
+        self.start_prompt(prompt, &Default::default(), Instant::now())?;
         while let Step::Prefill { .. } = self.step().await? {}
         let before = self.model.backend.counters();
         let answer = self.finish().await?;
@@ -114,7 +114,6 @@ impl Engine {
             max_tokens,
             sampling: Sampling::GREEDY,
             stops: Vec::new(),
-            continues_prompt: false,
             ignores_end: true,
         });
         let mut question = self.made_up(&format!("question {text}"), length);
@@ -155,7 +154,8 @@ struct Timed {
     token_readbacks: f64,
 }
 
-fn peak_memory_bytes() -> Option<u64> {
+/// The process's peak resident size, or the wasm memory's size.
+pub fn peak_memory_bytes() -> Option<u64> {
     cfg_select! {
         target_arch = "wasm32" => Some(std::arch::wasm32::memory_size::<0>() as u64 * 65_536),
         unix => {

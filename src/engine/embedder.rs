@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{LoadOptions, LoadProgress};
 use crate::backend::Backend;
-use crate::batch::{Batch, MAX_ROWS, PageId, Pass, pages_for};
+use crate::batch::{Batch, MAX_ROWS, PageId};
 use crate::cache::{Records, Store};
 use crate::error::Result;
 use crate::format::ModelFiles;
@@ -59,20 +59,11 @@ impl Embedder {
     /// Only a text's first 256 tokens count.
     pub async fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vector>> {
         let pages: Vec<PageId> = (0..PAGES as u32).map(PageId).collect();
-        let (mut vectors, mut batch) = (Vec::new(), Batch::new(Pass::Encode));
-        for text in texts {
-            let tokens = self.tokenizer.encode_sentence(text, self.max_tokens)?;
-            if batch.rows.len() + tokens.len() > MAX_ROWS
-                || batch.spans.len() + pages_for(tokens.len()) > PAGES
-            {
-                vectors.extend(
-                    self.run(std::mem::replace(&mut batch, Batch::new(Pass::Encode))).await?,
-                );
-            }
-            batch.push(&tokens, 0, &pages[batch.spans.len()..], &[]);
-        }
-        if !texts.is_empty() {
-            vectors.extend(self.run(batch).await?);
+        let texts = texts.iter().map(|text| self.tokenizer.encode_sentence(text, self.max_tokens));
+        let (texts, mut vectors) = (texts.collect::<Result<Vec<_>>>()?, Vec::new());
+        while vectors.len() < texts.len() {
+            let left = texts[vectors.len()..].iter().map(Vec::as_slice);
+            vectors.extend(self.run(Batch::pack(left, &pages, &[], 0)).await?);
         }
         Ok(vectors)
     }

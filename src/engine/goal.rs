@@ -25,8 +25,6 @@ pub struct Generation {
     pub max_tokens: usize,
     pub sampling: Sampling,
     pub stops: Vec<String>,
-    /// Whether the answer goes on from the question's own text.
-    pub continues_prompt: bool,
     /// Benchmarks need a fixed number of tokens.
     pub ignores_end: bool,
 }
@@ -79,7 +77,6 @@ fn generation(request: &Request) -> Result<Generation> {
         max_tokens: request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize,
         sampling,
         stops,
-        continues_prompt: request.prompt.is_some(),
         ignores_end: false,
     })
 }

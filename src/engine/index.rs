@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::kb::Wiring;
 use super::prefill::Prefill;
 use super::prompt::Texts;
 use super::reading::Reader;
@@ -70,6 +71,8 @@ impl Engine {
             vectors =
                 Some(embedder.embed_parts(index, Some(records.store.clone()), true, report).await?);
         }
+        let wiring = Wiring::new(like, &model.anatomy)?;
+        model.wire(&wiring)?;
         let prefix = Texts::new(like, model, false)?.prefix;
         let mine = index
             .parts()
@@ -92,7 +95,7 @@ impl Engine {
             done += group.len();
             let reading = reader.linked(&group)?;
 
-            let (mut plan, before_blocks) = Plan::with_prefix(&prefix);
+            let (mut plan, before_blocks) = Plan::with_prefix(&prefix, model.basis(&wiring));
             let mut frame = before_blocks.clone();
             plan.lay_out(&mut frame, &before_blocks, &reading.blocks);
             model.check_window(plan.reach())?;

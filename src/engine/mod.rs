@@ -4,6 +4,7 @@ mod bench;
 mod embedder;
 mod goal;
 mod index;
+mod kb;
 mod model;
 mod options;
 mod prefill;
@@ -12,26 +13,32 @@ mod reading;
 mod reply;
 mod request;
 mod run;
+mod watch;
 
 use std::rc::Rc;
 
 use serde_json::Value;
 use web_time::Instant;
+use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::bench::{BenchOptions, BenchReport};
+pub use self::bench::{BenchOptions, BenchReport, peak_memory_bytes};
 pub use self::embedder::Embedder;
 pub use self::index::{IndexProgress, IndexReport, Shard};
+#[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
+pub use self::kb::CalibrationProgress;
+pub use self::kb::{Problem, ProblemKind};
 use self::model::Model;
 pub use self::options::{LoadOptions, LoadProgress, ModelInfo};
 use self::prompt::{Embeddings, Prompt, questions};
-pub use self::request::{Answer, BlockRead, Exchange, FinishReason, Request, Step, Timings, Usage};
+pub use self::request::*;
 use self::run::Run;
 use crate::backend::Device;
 use crate::cache::{Cache, Records, Store};
 use crate::error::{ErrorCode, Result, bail};
 use crate::format::{ModelFiles, read_json};
 use crate::graph::Collection;
-use crate::model::{Llama, Loaded, load};
+use crate::kb::shipped_name;
+use crate::model::{Loaded, language_model, load, read_config};
 use crate::text::{ChatTemplate, Tokenizer};
 
 pub struct Engine {
@@ -46,24 +53,39 @@ impl Engine {
         options: LoadOptions,
         on_progress: impl FnMut(LoadProgress),
     ) -> Result<Self> {
-        let config = Llama::read(files).await?;
-        let tokenizer = Tokenizer::read(files, config.sizes.vocab_size).await?;
+        let config = read_config(files).await?;
+        let (blueprint, anatomy) = language_model(&config, options.kv.unwrap_or_default())?;
+        let tokenizer = Tokenizer::read(files, anatomy.vocabulary).await?;
         let template = ChatTemplate::read(files).await?;
         let generation: Value =
             read_json(files, "generation_config.json").await?.unwrap_or_default();
-        let end_tokens = tokenizer
-            .end_tokens([&config.eos_token_id, &generation["eos_token_id"]], template.end_token());
-        let blueprint = config.blueprint(options.kv.unwrap_or_default());
+        let end_tokens = tokenizer.end_tokens(
+            [&config["eos_token_id"], &generation["eos_token_id"]],
+            template.end_token(),
+        );
         let shape = blueprint.program.attention;
-        let Loaded { backend, device, weight_bytes, fingerprint } =
+        let Loaded { backend, mut program, device, weight_bytes, fingerprint } =
             load(files, blueprint, options, on_progress).await?;
 
         let is_roomy = device.kind == Device::Cpu && cfg!(not(target_arch = "wasm32"));
         let budget =
             options.cache_mb.unwrap_or(if is_roomy { 2048 } else { 1024 }).saturating_mul(1 << 20);
-        let cache = Cache::new((budget / shape.page_bytes()).min(backend.max_pages()));
-        let (quant, window) = (options.quant.unwrap_or_default(), config.sizes.positions());
-        let info = ModelInfo { device, quant, layers: shape.layers, window, weight_bytes };
+        let addressable = backend.max_pages().saturating_sub(Cache::SCRATCH_PAGES);
+        let cache = Cache::new((budget / shape.page_bytes()).min(addressable));
+        // Norms and biases are never quantised, and all but the lightest tuning changes them.
+        let id = xxh3_64(bytemuck::cast_slice(&program.vectors.concat()));
+        let id = format!("{id:016x}");
+        let info = ModelInfo {
+            calibration: shipped_name(&id),
+            id,
+            device,
+            quant: options.quant.unwrap_or_default(),
+            layers: shape.layers,
+            width: anatomy.width,
+            entries: anatomy.entries,
+            window: program.positions(),
+            weight_bytes,
+        };
         let model = Model {
             info,
             shape,
@@ -72,6 +94,11 @@ impl Engine {
             template,
             end_tokens,
             backend,
+            spare_matrix: program.add_matrix(),
+            program,
+            anatomy,
+            wired: Some(Default::default()),
+            facts: None,
             cache,
             records: None,
             saves: false,
@@ -146,13 +173,14 @@ impl Engine {
         }
         self.start_prompt(
             Prompt::new(request, collection, embeddings.as_ref(), &self.model)?,
+            request,
             started,
         )
     }
 
-    fn start_prompt(&mut self, prompt: Prompt, started: Instant) -> Result<()> {
+    fn start_prompt(&mut self, prompt: Prompt, request: &Request, started: Instant) -> Result<()> {
         self.cancel();
-        self.run = Some(Run::start(prompt, &mut self.model, started)?);
+        self.run = Some(Run::start(prompt, request, &mut self.model, started)?);
         Ok(())
     }
 

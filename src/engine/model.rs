@@ -1,12 +1,14 @@
 //! What outlives a request: the backend, its pages, and their way to and from the store.
 
 use super::ModelInfo;
+use super::kb::{FactEntries, Sockets, Wiring};
 use crate::backend::Backend;
 use crate::batch::{PAGE_TOKENS, pages_for};
 use crate::cache::{Cache, Records};
 use crate::error::{Result, bail};
-use crate::layout::{Encoding, Key};
-use crate::program::AttentionShape;
+use crate::layout::{Basis, Encoding, Key};
+use crate::model::Anatomy;
+use crate::program::{AttentionShape, MatrixId, Program};
 use crate::text::{ChatTemplate, Tokenizer};
 
 pub struct Model {
@@ -17,6 +19,14 @@ pub struct Model {
     pub template: ChatTemplate,
     pub end_tokens: Vec<u32>,
     pub backend: Backend,
+    /// The buffers and vectors that every program starts from.
+    pub program: Program,
+    pub anatomy: Anatomy,
+    /// What the backend runs now, if it answers requests.
+    pub wired: Option<(Wiring, Sockets)>,
+    /// For a matrix that is used once.
+    pub spare_matrix: MatrixId,
+    pub facts: Option<FactEntries>,
     pub cache: Cache,
     pub records: Option<Records>,
     /// Whether questions add the blocks that they encode to the store.
@@ -24,6 +34,10 @@ pub struct Model {
 }
 
 impl Model {
+    pub fn basis(&self, wiring: &Wiring) -> Basis {
+        Basis { edits: wiring.edits(), learns_positions: self.anatomy.learns_positions }
+    }
+
     pub fn check_window(&self, positions: usize) -> Result<()> {
         let window = self.info.window;
         if positions > window {
@@ -50,7 +64,7 @@ impl Model {
 
     pub fn reserve(&mut self, key: Key, tokens: usize) -> Result<()> {
         self.cache.reserve(key, pages_for(tokens));
-        self.backend.grow_pages(self.cache.extent(), self.cache.capacity())
+        self.backend.grow_pages(self.cache.extent(), self.cache.limit())
     }
 
     /// An encoding's KV, if the store has a sound record of it.

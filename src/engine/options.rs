@@ -37,9 +37,18 @@ pub struct LoadProgress {
 #[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase"))]
 pub struct ModelInfo {
+    /// The same for any quantisation of the same weights. A calibration is filed under it.
+    pub id: String,
+    /// The name of the calibration that is shipped for this model, if there is one.
+    #[cfg_attr(test, ts(type = "string | null"))]
+    pub calibration: Option<&'static str>,
     pub device: DeviceInfo,
     pub quant: Quant,
     pub layers: usize,
+    /// Of the residual stream.
+    pub width: usize,
+    /// In each layer's own KB: the width of its feed-forward step.
+    pub entries: usize,
     /// How many positions the model can attend over.
     pub window: usize,
     #[cfg_attr(test, ts(type = "number"))]

@@ -92,7 +92,7 @@ impl Prefill {
     fn next_batch(&mut self, cache: &Cache) -> (Batch, Vec<EncodingId>) {
         let (mut batch, mut completed) = (Batch::new(Pass::Encode), Vec::new());
         while let Some(&id) = self.missing.front().filter(|_| batch.rows.len() < MAX_ROWS) {
-            let Encoding { key, tokens, frame } = self.plan.get(id);
+            let Encoding { key, tokens, frame, origin } = self.plan.get(id);
             let (context, pages) = (self.context(frame, cache), cache.pages(*key));
             if batch.spans.len() + context.len() + pages.len() > MAX_SPANS && !batch.rows.is_empty()
             {
@@ -100,6 +100,7 @@ impl Prefill {
             }
             let end = tokens.len().min(self.position + MAX_ROWS - batch.rows.len());
             batch.push(&tokens[self.position..end], self.position, pages, &context);
+            batch.set_origin(*origin);
             self.position = end % tokens.len();
             if end == tokens.len() {
                 completed.extend(self.missing.pop_front());

@@ -145,6 +145,12 @@ impl Texts {
         }
     }
 
+    /// The prefix and the rest of the prompt for a question alone.
+    pub fn of_question(question: &str, model: &Model) -> Result<(Vec<u32>, Vec<u32>)> {
+        let Self { prefix, turns } = Self::chat(&Request::default(), question, model, true)?;
+        Ok((prefix, turns.into_iter().flat_map(|it| [it.asked, it.answered]).flatten().collect()))
+    }
+
     fn chat(request: &Request, question: &str, model: &Model, no_blocks: bool) -> Result<Self> {
         let history = request.history.as_deref().unwrap_or_default();
         if history.len() > MAX_HISTORY {

@@ -7,6 +7,7 @@ use super::goal::{Generation, Goal};
 use super::model::Model;
 use super::reading::Label;
 use super::request::{Answer, BlockRead, FinishReason};
+use super::watch::Watch;
 use crate::batch::{Batch, MAX_SCORED_ROWS, Output, PageId, Pass, Pick, Span};
 use crate::error::{Result, bail};
 use crate::text::{TextStream, Tokenizer};
@@ -21,6 +22,7 @@ pub struct Read {
 /// A block of its own, which opens with the prompt's last token.
 pub struct Reply {
     pub context: Vec<Span>,
+    pub origin: usize,
     pub pages: Vec<PageId>,
     pub reads: Vec<Read>,
     /// The prompt's last token, then those picked so far; or then all that are to be scored.
@@ -37,10 +39,9 @@ pub enum Kind {
 
 impl Kind {
     /// Also returns the tokens to score.
-    pub fn new(goal: Goal, question: Vec<u32>, tokenizer: &Tokenizer) -> (Self, Vec<u32>) {
+    pub fn new(goal: Goal, before: Vec<u32>, tokenizer: &Tokenizer) -> (Self, Vec<u32>) {
         match goal {
-            Goal::Generate(Generation { stops, continues_prompt, ignores_end, .. }) => {
-                let before = if continues_prompt { question } else { Vec::new() };
+            Goal::Generate(Generation { stops, ignores_end, .. }) => {
                 let stream = TextStream::new(tokenizer, before, stops);
                 (Self::Generate { stream, ignores_end, stopped: false }, Vec::new())
             }
@@ -52,37 +53,48 @@ impl Kind {
 }
 
 impl Reply {
-    fn is_over(&self) -> bool {
+    pub fn is_over(&self) -> bool {
         self.picked == self.limit || matches!(self.kind, Kind::Generate { stopped: true, .. })
     }
 
-    pub fn next_batch(&self, decode_rows: usize) -> Option<Batch> {
+    pub fn next_batch(&self, decode_rows: usize, is_single: bool) -> Batch {
         // The first token goes alone, so that it is shown at once.
-        let (pass, most) = match self.kind {
-            _ if self.is_over() => return None,
-            _ if self.picked == 0 => (Pass::Decode, 1),
-            Kind::Generate { .. } => (Pass::Decode, decode_rows),
-            Kind::Score { .. } => (Pass::Score, MAX_SCORED_ROWS),
+        let most = match self.kind {
+            _ if self.picked == 0 || is_single => 1,
+            Kind::Generate { .. } => decode_rows,
+            Kind::Score { .. } => MAX_SCORED_ROWS,
         };
-        let known = |at: usize| self.tokens.get(at).copied().unwrap_or(0);
-        let positions = self.picked..self.limit.min(self.picked + most);
-        let mut batch = Batch::new(pass);
-        batch.push(
-            &positions.map(known).collect::<Vec<_>>(),
-            self.picked,
-            &self.pages,
-            &self.context,
-        );
-        batch.rows.iter_mut().for_each(|row| row.target = known(row.position as usize + 1));
-        batch.trace = pass == Pass::Decode && !self.reads.is_empty();
-        Some(batch)
+        self.batch(self.picked..self.limit.min(self.picked + most))
     }
 
-    /// Takes a batch's picks up to the end of the reply, and returns the text that they add.
-    pub fn accept(&mut self, output: &Output, model: &Model) -> Result<String> {
+    /// The last row that was accepted, once more.
+    pub fn last_row(&self) -> Batch {
+        self.batch(self.picked - 1..self.picked)
+    }
+
+    fn batch(&self, positions: Range<usize>) -> Batch {
+        let is_scored = positions.start > 0 && matches!(self.kind, Kind::Score { .. });
+        let pass = if is_scored { Pass::Score } else { Pass::Decode };
+        let known = |at: usize| self.tokens.get(at).copied().unwrap_or(0);
+        let tokens: Vec<u32> = positions.clone().map(known).collect();
+        let mut batch = Batch::new(pass);
+        batch.push(&tokens, positions.start, &self.pages, &self.context);
+        batch.set_origin(self.origin);
+        batch.rows.iter_mut().for_each(|row| row.target = known(row.position as usize + 1));
+        batch.trace = pass == Pass::Decode && !self.reads.is_empty();
+        batch
+    }
+
+    /// Takes a batch's picks up to the end of the reply or a change of facts, and returns the text that they add.
+    pub fn accept(&mut self, output: &Output, model: &Model, watch: &mut Watch) -> Result<String> {
         for (row, &Pick { token, target_logprob }) in output.picks.iter().enumerate() {
             if token == Pick::NOT_FINITE {
                 bail!(NotFinite, "the model's logits hold NaN or infinity");
+            }
+            if let Some(recall) = &mut watch.recall
+                && recall.objects_to(token, &model.tokenizer)?
+            {
+                break;
             }
             self.picked += 1;
             if let Some(attention) = output.attention.get(row) {
@@ -101,7 +113,9 @@ impl Reply {
                     greedy.push(token == self.tokens[self.picked]);
                 }
             }
-            if self.is_over() {
+            let record = output.records.get(row).map_or(&[][..], Vec::as_slice);
+            watch.observe(record, self.tokens[self.picked], model)?;
+            if self.is_over() || !watch.is_ready() {
                 break;
             }
         }

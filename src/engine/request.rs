@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::graph::{Graph, Splitter};
+use crate::kb::{Fact, Facts};
 use crate::layout::Positions;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,6 +53,25 @@ pub struct Request {
     pub stop: Option<Vec<String>>,
     /// Score this text in place of generating.
     pub continuation: Option<String>,
+    /// Facts to answer by. They take no prompt tokens.
+    #[cfg_attr(test, ts(as = "Option<Vec<Fact>>", optional))]
+    pub facts: Option<Facts>,
+    /// Report, for each token, how each admitted fact scored.
+    pub trace: Option<bool>,
+    /// Report, for each token and layer, this many of the model's own entries: those that fire most.
+    pub inspect: Option<usize>,
+    /// Scales the weights of some of the model's own entries.
+    pub scales: Option<Vec<EntryScale>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct EntryScale {
+    pub layer: usize,
+    pub entry: usize,
+    /// 0 switches the entry off.
+    pub scale: f32,
 }
 
 impl Request {
@@ -84,6 +104,69 @@ pub struct Answer {
     pub timings: Timings,
     /// The blocks read, in the order that they were laid out.
     pub blocks: Vec<BlockRead>,
+    /// The facts that fired, in the order that they first did.
+    pub facts: Vec<FactFired>,
+    /// With `trace` or `inspect`: one for each token generated or scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Vec<TokenTrace>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FactFired {
+    pub id: String,
+    /// Of the entry for its object's first token.
+    pub weight: f32,
+    pub subject: String,
+    pub relation: String,
+    pub object: String,
+}
+
+impl FactFired {
+    pub(super) fn new(fact: &Fact, weight: f32) -> Self {
+        let Fact { subject, relation, object, .. } = fact.clone();
+        Self { id: fact.id().to_owned(), weight, subject, relation, object }
+    }
+}
+
+/// What went on at the position that this token follows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase", optional_fields))]
+pub struct TokenTrace {
+    pub token: String,
+    /// With `trace`: the entries of the facts that were admitted. At most one fired.
+    pub facts: Vec<FactTrace>,
+    /// If one fired: the token that would have been the likeliest without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub without_facts: Option<String>,
+    /// With `inspect`: by layer, strongest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries: Option<Vec<EntryTrace>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FactTrace {
+    pub id: String,
+    /// The cosine of the position's query and the entry's key. An object's later tokens have no
+    /// key: their score is 0 and their threshold -1.
+    pub score: f32,
+    pub threshold: f32,
+    /// How clearly an object comes next. At 0, the entry cannot fire.
+    pub gate: f32,
+    /// `gate * (score - threshold)` for the entry that fired, and 0 for the others.
+    pub weight: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct EntryTrace {
+    pub layer: usize,
+    pub entry: usize,
+    pub weight: f32,
+    /// The tokens that its value, at this weight's sign, would raise most if no layer followed.
+    pub promotes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -3,11 +3,13 @@
 use web_time::Instant;
 
 use super::goal::Goal;
+use super::kb::Recall;
 use super::model::Model;
 use super::prefill::Prefill;
 use super::prompt::{Prompt, Turn};
 use super::reply::{Kind, Read, Reply};
-use super::request::{Answer, Step};
+use super::request::{Answer, Request, Step};
+use super::watch::Watch;
 use crate::batch::{MAX_SPANS, PAGE_TOKENS, Sampling, pages_for};
 use crate::error::{Result, bail};
 use crate::layout::{Frame, Key, Placed, Plan};
@@ -20,12 +22,23 @@ pub struct Run {
     prefill: Prefill,
     frame: Frame,
     reply: Reply,
+    watch: Watch,
+    sampling: Sampling,
+    /// A bit for each token of the prompt.
+    seen: Vec<u32>,
     answer: Answer,
 }
 
 impl Run {
-    pub fn start(prompt: Prompt, model: &mut Model, started: Instant) -> Result<Self> {
-        let (mut plan, prefix) = Plan::with_prefix(&prompt.prefix);
+    pub fn start(
+        prompt: Prompt,
+        request: &Request,
+        model: &mut Model,
+        started: Instant,
+    ) -> Result<Self> {
+        let before = if request.prompt.is_some() { prompt.question() } else { Vec::new() };
+        let watch = Watch::new(request, before.clone(), model)?;
+        let (mut plan, prefix) = Plan::with_prefix(&prompt.prefix, model.basis(&watch.wiring));
         // Later turns see an earlier turn's text, but read blocks of their own.
         let (mut kept, mut frame) = (prefix.clone(), Frame::default());
         let (mut lasting, mut reads) = (prefix.placed.clone(), Vec::new());
@@ -72,14 +85,13 @@ impl Run {
         let mut answer = Answer::default();
         let mut seen = vec![0; model.tokenizer.vocabulary.div_ceil(32)];
         for &token in frame.placed.iter().flat_map(tokens).chain([&prompt.last]) {
-            seen[token as usize / 32] |= 1 << (token % 32);
+            mark(&mut seen, token);
             answer.usage.prompt_tokens += 1;
         }
         let sampling = match &prompt.goal {
             Goal::Generate(generation) => generation.sampling,
             Goal::Score(_) => Sampling::GREEDY,
         };
-        model.backend.set_sampling(sampling, seen);
 
         let lasting = lasting.iter().map(|placed| placed.encoding).collect();
         let prefill = Prefill::new(plan, &frame.placed, lasting, &mut model.cache);
@@ -90,10 +102,10 @@ impl Run {
             attention: 0.0,
         });
         let reads = reads.collect();
-        let question = prompt.question();
-        let (kind, scored) = Kind::new(prompt.goal, question, &model.tokenizer);
+        let (kind, scored) = Kind::new(prompt.goal, before, &model.tokenizer);
         let reply = Reply {
             context: Vec::new(),
+            origin: frame.end,
             pages: model.cache.pages(REPLY).to_vec(),
             reads,
             tokens: [vec![prompt.last], scored].concat(),
@@ -101,29 +113,47 @@ impl Run {
             limit,
             kind,
         };
-        Ok(Self { started, prefill, frame, reply, answer })
+        Ok(Self { started, prefill, frame, reply, watch, sampling, seen, answer })
     }
 
     /// Runs one batch. `None` means that the reply is over.
     pub async fn advance(&mut self, model: &mut Model) -> Result<Option<Step>> {
         let is_first = self.reply.picked == 0;
-        if is_first {
-            if self.prefill.advance(model).await? {
-                return Ok(Some(Step::Prefill {
-                    done: self.prefill.done,
-                    total: self.prefill.total,
-                }));
+        if is_first && self.prefill.advance(model).await? {
+            return Ok(Some(Step::Prefill { done: self.prefill.done, total: self.prefill.total }));
+        }
+        let no_text = || Step::Text { text: String::new() };
+        if self.reply.is_over() {
+            return Ok(self.watch.conclude(model).await?.then(no_text));
+        }
+        if is_first || !self.watch.is_ready() {
+            self.watch.prepare(model).await?;
+            if !self.watch.is_ready() {
+                return Ok(Some(no_text()));
             }
+            // Rows that were void may have marked their picks as seen.
+            let mut seen = self.seen.clone();
+            self.reply.tokens[..=self.reply.picked]
+                .iter()
+                .for_each(|&token| mark(&mut seen, token));
+            model.backend.set_sampling(self.sampling, seen);
+        }
+        if is_first {
             self.reply.context = self.prefill.context(&self.frame, &model.cache);
         }
-        let Some(batch) = self.reply.next_batch(model.backend.decode_rows()) else {
-            return Ok(None);
-        };
+        let is_single = self.watch.recall.as_ref().is_some_and(Recall::is_within_object);
+        let batch = self.reply.next_batch(model.backend.decode_rows(), is_single);
         let output = model.backend.run(&batch).await?;
         if is_first {
             self.answer.timings.first_token_ms = self.elapsed_ms();
         }
-        Ok(Some(Step::Text { text: self.reply.accept(&output, model)? }))
+        let text = self.reply.accept(&output, model, &mut self.watch)?;
+        if let Some(likeliest) = self.watch.without_facts(model).await? {
+            model.backend.set_sampling(Sampling::GREEDY, self.seen.clone());
+            let output = model.backend.run(&self.reply.last_row()).await?;
+            *likeliest = Some(model.tokenizer.spell(output.picks[0].token));
+        }
+        Ok(Some(Step::Text { text }))
     }
 
     pub fn finish(mut self) -> Answer {
@@ -134,10 +164,15 @@ impl Run {
         self.answer.usage.computed_tokens = self.prefill.total + 1;
         self.answer.timings.total_ms = self.elapsed_ms();
         self.reply.complete(&mut self.answer);
+        self.watch.complete(&mut self.answer);
         self.answer
     }
 
     fn elapsed_ms(&self) -> f64 {
         self.started.elapsed().as_secs_f64() * 1000.0
     }
+}
+
+fn mark(seen: &mut [u32], token: u32) {
+    seen[token as usize / 32] |= 1 << (token % 32);
 }

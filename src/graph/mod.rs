@@ -6,7 +6,7 @@ mod index;
 mod split;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(crate) mod words;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};

@@ -35,11 +35,17 @@ pub struct Word {
     pub adjoins: bool,
 }
 
+pub fn unaccented(text: &str) -> impl Iterator<Item = char> {
+    // Most text is ASCII, which the normaliser would only slow down.
+    let (plain, other) = if text.is_ascii() { (text, "") } else { ("", text) };
+    let other = const { &DecomposingNormalizerBorrowed::new_nfkd() }.normalize_iter(other.chars());
+    plain.chars().chain(other.filter(|c| !('\u{300}'..='\u{36f}').contains(c)))
+}
+
 pub fn words(text: &str) -> Vec<Word> {
     let (mut words, mut spelling) = (Vec::with_capacity(text.len() / 4), String::new());
     let (mut capitalised, mut adjoins) = (false, false);
-    let plain = DecomposingNormalizerBorrowed::new_nfkd().normalize(text);
-    for character in plain.chars().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).chain([' ']) {
+    for character in unaccented(text).chain([' ']) {
         let unspaced = is_unspaced(character);
         if character.is_alphanumeric() && !unspaced {
             capitalised |= spelling.is_empty() && character.is_uppercase();
@@ -88,7 +94,7 @@ pub fn counted(terms: impl Iterator<Item = Term>) -> Vec<(Term, u32)> {
 }
 
 /// Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-fn is_unspaced(character: char) -> bool {
+pub fn is_unspaced(character: char) -> bool {
     matches!(character, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}' | '\u{20000}'..='\u{323af}')
 }
 
@@ -103,7 +109,7 @@ fn stem(word: &str) -> &str {
 }
 
 #[rustfmt::skip]
-fn is_filler(word: &str) -> bool {
+pub fn is_filler(word: &str) -> bool {
     matches!(
         word,
         "a" | "an" | "and" | "are" | "as" | "at" | "be" | "by" | "can" | "did" | "do" | "does"

@@ -76,6 +76,17 @@ pub struct Encoding {
     pub key: Key,
     pub tokens: Rc<[u32]>,
     pub frame: Frame,
+    /// The absolute position of the first token, for models that learn their positions.
+    pub origin: usize,
+}
+
+/// What keys depend on besides tokens and their places.
+#[derive(Clone, Copy, Default)]
+pub struct Basis {
+    /// Stands for any changes to the model's own entries.
+    pub edits: Option<u128>,
+    /// Such KV cannot be moved, so a block is encoded where its reader puts it.
+    pub learns_positions: bool,
 }
 
 /// Each encoding comes after all that it reads, and appears once.
@@ -83,12 +94,13 @@ pub struct Encoding {
 pub struct Plan {
     pub encodings: Vec<Encoding>,
     by_key: HashMap<Key, EncodingId>,
+    basis: Basis,
 }
 
 impl Plan {
     /// Also returns the frame that every block is encoded in.
-    pub fn with_prefix(tokens: &[u32]) -> (Self, Frame) {
-        let (mut plan, mut prefix) = (Self::default(), Frame::default());
+    pub fn with_prefix(tokens: &[u32], basis: Basis) -> (Self, Frame) {
+        let (mut plan, mut prefix) = (Self { basis, ..Self::default() }, Frame::default());
         plan.append(&mut prefix, tokens.into());
         (plan, prefix)
     }
@@ -103,14 +115,14 @@ impl Plan {
 
     /// How many positions the furthest encoding needs.
     pub fn reach(&self) -> usize {
-        let ends = self.encodings.iter().map(|encoding| encoding.frame.end + encoding.tokens.len());
+        let ends = self.encodings.iter().map(|it| it.frame.end.max(it.origin) + it.tokens.len());
         ends.max().unwrap_or(0)
     }
 
     /// Encodes `tokens` at the end of `frame`, and adds them to it.
     pub fn append(&mut self, frame: &mut Frame, tokens: Rc<[u32]>) {
         if !tokens.is_empty() {
-            let encoding = self.add(frame.clone(), tokens);
+            let encoding = self.add(frame.clone(), tokens, None);
             self.place_next(frame, encoding);
         }
     }
@@ -119,7 +131,7 @@ impl Plan {
         self.place(frame, Placed { encoding, start: frame.end, bias: 0.0 });
     }
 
-    fn add(&mut self, frame: Frame, tokens: Rc<[u32]>) -> EncodingId {
+    fn add(&mut self, frame: Frame, tokens: Rc<[u32]>, origin: Option<usize>) -> EncodingId {
         let mut hasher = blake3::Hasher::new();
         hasher.update(&(tokens.len() as u64).to_le_bytes()).update(bytemuck::cast_slice(&tokens));
         for &Placed { encoding, start, bias } in &frame.placed {
@@ -128,9 +140,16 @@ impl Plan {
                 .update(&self.get(encoding).key.0)
                 .update(&((frame.end - start) as u64).to_le_bytes());
         }
+        let origin = origin.filter(|_| self.basis.learns_positions).unwrap_or(frame.end);
+        if self.basis.learns_positions {
+            hasher.update(&(origin as u64).to_le_bytes());
+        }
+        if let Some(edits) = self.basis.edits {
+            hasher.update(&edits.to_le_bytes());
+        }
         let key = Key(hasher.finalize().into());
         *self.by_key.entry(key).or_insert_with(|| {
-            self.encodings.push(Encoding { key, tokens, frame });
+            self.encodings.push(Encoding { key, tokens, frame, origin });
             EncodingId(self.encodings.len() - 1)
         })
     }
@@ -163,7 +182,7 @@ impl Plan {
         for range in read.chunk_by(|a, b| ranges[a.node] == ranges[b.node]) {
             let start = frame.end;
             for &Read { node, bias } in range {
-                let encoding = rounds.encode(node, hops);
+                let encoding = rounds.encode(node, hops, Some(start));
                 rounds.plan.place(frame, Placed { encoding, start, bias });
             }
         }
@@ -177,17 +196,17 @@ struct Rounds<'a> {
     nodes: &'a [Node],
     order: &'a Order,
     positions: Positions,
-    done: HashMap<(usize, u32), EncodingId>,
+    done: HashMap<(usize, u32, Option<usize>), EncodingId>,
 }
 
 impl Rounds<'_> {
-    fn encode(&mut self, node: usize, round: u32) -> EncodingId {
-        if let Some(&encoding) = self.done.get(&(node, round)) {
+    fn encode(&mut self, node: usize, round: u32, origin: Option<usize>) -> EncodingId {
+        if let Some(&encoding) = self.done.get(&(node, round, origin)) {
             return encoding;
         }
         let mut frame = self.prefix.clone();
         for &source in self.order.sources[node].iter().filter(|_| round > 0) {
-            let encoding = self.encode(source, round - 1);
+            let encoding = self.encode(source, round - 1, None);
             let start = match self.positions {
                 Positions::Shared => self.prefix.end,
                 Positions::Distance => self.plan.get(encoding).frame.end,
@@ -195,8 +214,8 @@ impl Rounds<'_> {
             };
             self.plan.place(&mut frame, Placed { encoding, start, bias: 0.0 });
         }
-        let encoding = self.plan.add(frame, self.nodes[node].tokens.clone());
-        self.done.insert((node, round), encoding);
+        let encoding = self.plan.add(frame, self.nodes[node].tokens.clone(), origin);
+        self.done.insert((node, round, origin), encoding);
         encoding
     }
 }

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 
 use super::blueprint::{Blueprint, Part, Placement};
-use super::config::{Sizes, check_choice};
+use super::config::{Sizes, check_choice, family, parse};
 use crate::batch::MAX_ROWS;
 use crate::error::Result;
 use crate::format::ModelFiles;
 use crate::kv::KvFormat;
-use crate::program::{BufferId, Finish, LayerNorm, Linear, Lookup, Op, Program};
+use crate::program::{Activation, BufferId, Finish, Linear, Lookup, Op, Program};
 
 #[derive(Deserialize)]
 pub struct Bert {
@@ -25,7 +25,9 @@ impl Bert {
     pub const SHIFT: u32 = MAX_ROWS as u32;
 
     pub async fn read(files: &impl ModelFiles) -> Result<Self> {
-        let config: Self = super::config::read(files, "bert").await?;
+        let config = super::config::read(files).await?;
+        check_choice("architecture", Some(family(&config)), "bert")?;
+        let config: Self = parse(&config)?;
         config.sizes.check()?;
         check_choice("activation", config.hidden_act.as_deref(), "gelu")?;
         check_choice("position embedding", config.position_embedding_type.as_deref(), "absolute")?;
@@ -36,24 +38,13 @@ impl Bert {
     pub fn blueprint(&self) -> (Blueprint, BufferId) {
         let shape = self.sizes.attention(KvFormat::F16);
         let Sizes { hidden_size: width, intermediate_size: inner, vocab_size, .. } = self.sizes;
-        // Positions are learned, so every rotation is by zero.
-        let unrotated = [1.0, 0.0].repeat((MAX_ROWS + 1) * shape.head_size / 2);
-        let mut program = Program::new(shape, unrotated);
+        let mut program = Program::unrotated(shape, MAX_ROWS + 1);
         let [states, queries, attended, activated] =
             [width, 3 * width, width, inner].map(|width| program.add_buffer(MAX_ROWS, width));
 
         let mut model = Blueprint::new(program, format!("bert {}", self.layer_norm_eps));
         let norm = |model: &mut Blueprint, module: String| {
-            let parts = [Part::whole(module, width)];
-            let (gain, bias) =
-                (model.vector("weight", width, &parts), model.vector("bias", width, &parts));
-            Op::LayerNorm(LayerNorm {
-                buffer: states,
-                gain,
-                bias,
-                width,
-                epsilon: self.layer_norm_eps,
-            })
+            Op::LayerNorm(model.layer_norm(module, [states; 2], width, self.layer_norm_eps))
         };
         let linear = |model: &mut Blueprint, input, columns, parts: &[Part], finish, output| {
             let rows = parts.iter().map(|part| part.rows).sum();
@@ -75,10 +66,12 @@ impl Bert {
             let name = |module: &str| format!("encoder.layer.{layer}.{module}");
             let whole = |module, rows| [Part::whole(name(module), rows)];
             let qkv =
-                [("query", 0), ("key", width), ("value", 2 * width)].map(|(module, first)| Part {
-                    module: name(&format!("attention.self.{module}")),
-                    rows: width,
-                    placement: Placement::From(first),
+                [("query", 0), ("key", width), ("value", 2 * width)].map(|(module, first)| {
+                    Part::placed(
+                        name(&format!("attention.self.{module}")),
+                        width,
+                        Placement::From(first),
+                    )
                 });
             let model = &mut model;
             ops.extend([
@@ -98,7 +91,7 @@ impl Bert {
                     states,
                     width,
                     &whole("intermediate.dense", inner),
-                    Finish::Gelu,
+                    Finish::Activate(Activation::Gelu),
                     activated,
                 ),
                 linear(model, activated, inner, &whole("output.dense", width), Finish::Add, states),

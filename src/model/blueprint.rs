@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::program::{MatrixId, Program, VectorId};
+use crate::program::{BufferId, LayerNorm, MatrixId, Program, VectorId};
 
 /// Where a tensor's rows go when several tensors are fused into one matrix.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,8 @@ pub struct Part {
     pub module: String,
     pub rows: usize,
     pub placement: Placement,
+    /// Whether the checkpoint has a row for each input.
+    pub is_transposed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +45,9 @@ pub enum Destination {
 }
 
 pub struct Tensor {
+    /// As stored.
     pub shape: Vec<usize>,
+    pub is_transposed: bool,
     pub destination: Destination,
     pub placement: Placement,
 }
@@ -62,15 +66,23 @@ pub struct Blueprint {
     pub settings: String,
     pub matrices: Vec<MatrixPlan>,
     pub tensors: BTreeMap<String, Tensor>,
+    /// Some checkpoints put this before the tensors' names.
+    pub optional_prefix: &'static str,
 }
 
 impl Blueprint {
     pub fn new(program: Program, settings: String) -> Self {
-        Self { program, settings, matrices: Vec::new(), tensors: BTreeMap::new() }
+        Self {
+            program,
+            settings,
+            matrices: Vec::new(),
+            tensors: BTreeMap::new(),
+            optional_prefix: "",
+        }
     }
 
     fn matrix(&mut self, rows: usize, columns: usize, parts: &[Part]) -> MatrixId {
-        let id = MatrixId(self.matrices.len());
+        let id = self.program.add_matrix();
         self.matrices.push(MatrixPlan { rows, columns, parts: parts.len(), is_embedding: false });
         for part in parts {
             self.expect(part, "weight", vec![part.rows, columns], Destination::Matrix(id));
@@ -94,6 +106,18 @@ impl Blueprint {
         id
     }
 
+    pub fn layer_norm(
+        &mut self,
+        module: String,
+        [input, output]: [BufferId; 2],
+        width: usize,
+        epsilon: f32,
+    ) -> LayerNorm {
+        let parts = [Part::whole(module, width)];
+        let [gain, bias] = ["weight", "bias"].map(|name| self.vector(name, width, &parts));
+        LayerNorm { input, output, gain, bias, width, epsilon }
+    }
+
     /// `parameter` is `weight` for a norm's gain, or `bias`.
     pub fn vector(&mut self, parameter: &str, length: usize, parts: &[Part]) -> VectorId {
         let id = self.program.add_vector(vec![0.0; length]);
@@ -107,16 +131,24 @@ impl Blueprint {
         &mut self,
         part: &Part,
         parameter: &str,
-        shape: Vec<usize>,
+        mut shape: Vec<usize>,
         destination: Destination,
     ) {
-        let tensor = Tensor { shape, destination, placement: part.placement };
+        let is_transposed = part.is_transposed && shape.len() == 2;
+        if is_transposed {
+            shape.reverse();
+        }
+        let tensor = Tensor { shape, is_transposed, destination, placement: part.placement };
         self.tensors.insert(format!("{}.{parameter}", part.module), tensor);
     }
 }
 
 impl Part {
     pub fn whole(module: String, rows: usize) -> Self {
-        Self { module, rows, placement: Placement::From(0) }
+        Self::placed(module, rows, Placement::From(0))
+    }
+
+    pub fn placed(module: String, rows: usize, placement: Placement) -> Self {
+        Self { module, rows, placement, is_transposed: false }
     }
 }

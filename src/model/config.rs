@@ -13,10 +13,16 @@ const FILE: &str = "config.json";
 /// Longer windows are cut to this. Their KV would not fit any sensible budget.
 const MAX_WINDOW: usize = 32_768;
 
-pub async fn read<T: DeserializeOwned>(files: &impl ModelFiles, family: &str) -> Result<T> {
-    let json: Value = read_json(files, FILE).await?.ok_or_else(|| missing(FILE))?;
-    check_choice("architecture", Some(json["model_type"].as_str().unwrap_or_default()), family)?;
-    serde_json::from_value(json).map_err(|error| damaged(FILE, error))
+pub async fn read(files: &impl ModelFiles) -> Result<Value> {
+    read_json(files, FILE).await?.ok_or_else(|| missing(FILE))
+}
+
+pub fn family(config: &Value) -> &str {
+    config["model_type"].as_str().unwrap_or_default()
+}
+
+pub fn parse<T: DeserializeOwned>(config: &Value) -> Result<T> {
+    T::deserialize(config).map_err(|error| damaged(FILE, error))
 }
 
 pub fn check_choice(setting: &str, found: Option<&str>, supported: &str) -> Result<()> {
@@ -36,11 +42,11 @@ pub struct Sizes {
     pub vocab_size: usize,
     pub hidden_size: usize,
     pub intermediate_size: usize,
-    num_hidden_layers: usize,
-    num_attention_heads: usize,
-    num_key_value_heads: Option<usize>,
-    head_dim: Option<usize>,
-    max_position_embeddings: Option<usize>,
+    pub num_hidden_layers: usize,
+    pub num_attention_heads: usize,
+    pub num_key_value_heads: Option<usize>,
+    pub head_dim: Option<usize>,
+    pub max_position_embeddings: Option<usize>,
 }
 
 impl Sizes {

@@ -1,13 +1,12 @@
 //! The Llama family's forward pass: five fused ops a layer.
 
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::anatomy::{Anatomy, Layer};
 use super::blueprint::{Blueprint, Part, Placement};
 use super::config::{Sizes, check_choice};
 use crate::batch::{MAX_ROWS, MAX_SCORED_ROWS};
 use crate::error::Result;
-use crate::format::ModelFiles;
 use crate::kv::KvFormat;
 use crate::program::{Finish, Linear, Lookup, Op, Program, RmsNorm};
 use crate::quant::padded;
@@ -15,7 +14,7 @@ use crate::quant::padded;
 #[derive(Deserialize)]
 pub struct Llama {
     #[serde(flatten)]
-    pub sizes: Sizes,
+    sizes: Sizes,
     rms_norm_eps: Option<f32>,
     hidden_act: Option<String>,
     rope_theta: Option<f64>,
@@ -27,8 +26,6 @@ pub struct Llama {
     mlp_bias: bool,
     #[serde(default)]
     tie_word_embeddings: bool,
-    #[serde(default)]
-    pub eos_token_id: Value,
 }
 
 #[derive(Deserialize)]
@@ -39,17 +36,12 @@ struct Rope {
 }
 
 impl Llama {
-    pub async fn read(files: &impl ModelFiles) -> Result<Self> {
-        let config: Self = super::config::read(files, "llama").await?;
-        config.sizes.check()?;
-        check_choice("activation", config.hidden_act.as_deref(), "silu")?;
-        for scaling in config.ropes().flat_map(|rope| [&rope.rope_type, &rope.r#type]) {
+    pub fn blueprint(&self, kv_format: KvFormat) -> Result<(Blueprint, Anatomy)> {
+        self.sizes.check()?;
+        check_choice("activation", self.hidden_act.as_deref(), "silu")?;
+        for scaling in self.ropes().flat_map(|rope| [&rope.rope_type, &rope.r#type]) {
             check_choice("RoPE scaling", scaling.as_deref(), "default")?;
         }
-        Ok(config)
-    }
-
-    pub fn blueprint(&self, kv_format: KvFormat) -> Blueprint {
         let shape = self.sizes.attention(kv_format);
         let Sizes { hidden_size: width, intermediate_size: inner, vocab_size: vocabulary, .. } =
             self.sizes;
@@ -70,17 +62,17 @@ impl Llama {
         let mut model = Blueprint::new(program, format!("llama {epsilon} {theta}"));
         let norm = |model: &mut Blueprint, module: String| {
             let gain = model.vector("weight", width, &[Part::whole(module, width)]);
-            Some(RmsNorm { gain, width, epsilon })
+            RmsNorm { gain, width, epsilon }
         };
         let linear = |input, norm, (weights, bias), finish, output| {
             Op::Linear(Linear { input, norm, weights, bias, finish, output })
         };
 
         let table = model.embedding("model.embed_tokens", vocabulary, width);
-        let mut ops = vec![Op::Embed { table, by: Lookup::Token, output: residual }];
+        let mut layers = Vec::new();
         for layer in 0..shape.layers {
             let name = |module: &str| format!("model.layers.{layer}.{module}");
-            let part = |module, rows, placement| Part { module: name(module), rows, placement };
+            let part = |module, rows, placement| Part::placed(name(module), rows, placement);
             let paired = |first| Placement::PairedFrom { first, head_size };
             let qkv = [
                 part("self_attn.q_proj", query_width, paired(0)),
@@ -101,26 +93,43 @@ impl Llama {
             let down = model.projection(width, inner, self.mlp_bias, &down);
             let attention_norm = norm(&mut model, name("input_layernorm"));
             let mlp_norm = norm(&mut model, name("post_attention_layernorm"));
-            ops.extend([
-                linear(residual, attention_norm, qkv, Finish::Qkv { layer }, queries),
-                Op::Attend { layer, queries, output: attended },
-                linear(attended, None, mix, Finish::Add, residual),
-                linear(residual, mlp_norm, gate_and_up, Finish::SwiGlu, gated),
-                linear(gated, None, down, Finish::Add, residual),
-            ]);
+            layers.push(Layer {
+                attention: vec![
+                    linear(residual, Some(attention_norm), qkv, Finish::Qkv { layer }, queries),
+                    Op::Attend { layer, queries, output: attended },
+                    linear(attended, None, mix, Finish::Add, residual),
+                ],
+                is_plugged: false,
+                feed_forward: vec![
+                    linear(residual, Some(mlp_norm), gate_and_up, Finish::SwiGlu, gated),
+                    linear(gated, None, down, Finish::Add, residual),
+                ],
+            });
         }
         let final_norm = norm(&mut model, "model.norm".to_owned());
-        let head = if self.tie_word_embeddings {
+        let unembedding = if self.tie_word_embeddings {
             table
         } else {
             model.embedding("lm_head", vocabulary, width)
         };
-        ops.extend([
-            linear(residual, final_norm, (head, None), Finish::Store, logits),
-            Op::Pick { logits, vocabulary },
-        ]);
-        model.program.ops = ops;
-        model
+        let anatomy = Anatomy {
+            width,
+            entries: inner,
+            vocabulary,
+            learns_positions: false,
+            residual,
+            logits,
+            unembedding,
+            final_gain: final_norm.gain,
+            embed: vec![Op::Embed { table, by: Lookup::Token, output: residual }],
+            layers,
+            head: vec![
+                linear(residual, Some(final_norm), (unembedding, None), Finish::Store, logits),
+                Op::Pick { logits, vocabulary },
+            ],
+        };
+        model.program.ops = anatomy.ops();
+        Ok((model, anatomy))
     }
 
     fn ropes(&self) -> impl Iterator<Item = &Rope> {

@@ -1,11 +1,34 @@
 //! From a checkpoint to a program and its weights.
 
+mod anatomy;
 mod bert;
 mod blueprint;
 mod config;
+mod gpt2;
 mod llama;
 mod weights;
 
+use serde_json::Value;
+
+pub use self::anatomy::Anatomy;
 pub use self::bert::Bert;
-pub use self::llama::Llama;
+use self::blueprint::Blueprint;
+pub use self::config::read as read_config;
+use self::config::{family, parse};
+use self::gpt2::Gpt2;
+use self::llama::Llama;
 pub use self::weights::{Loaded, load};
+use crate::error::{Result, bail};
+use crate::kv::KvFormat;
+
+/// The language model that a `config.json` describes.
+pub fn language_model(config: &Value, kv_format: KvFormat) -> Result<(Blueprint, Anatomy)> {
+    match family(config) {
+        "llama" => parse::<Llama>(config)?.blueprint(kv_format),
+        "gpt2" => parse::<Gpt2>(config)?.blueprint(kv_format),
+        other => bail!(
+            UnsupportedModel,
+            "the architecture {other:?} is not supported here; only \"llama\" and \"gpt2\" are"
+        ),
+    }
+}

@@ -9,6 +9,7 @@ use crate::engine::{LoadOptions, LoadProgress};
 use crate::error::{Result, bail};
 use crate::format::safetensors::{Checkpoint, Shard, float_format};
 use crate::format::{ByteStream, ModelFiles, damaged};
+use crate::program::Program;
 use crate::quant::{Format, Matrix, Quant, padded};
 
 const CHUNK_VALUES: usize = 1 << 16;
@@ -16,6 +17,7 @@ const VALUES_PER_REPORT: u64 = 1 << 21;
 
 pub struct Loaded {
     pub backend: Backend,
+    pub program: Program,
     pub device: DeviceInfo,
     pub weight_bytes: u64,
     /// Differs between any two models that could compute different KV.
@@ -24,7 +26,7 @@ pub struct Loaded {
 
 pub async fn load(
     files: &impl ModelFiles,
-    Blueprint { mut program, settings, mut matrices, mut tensors }: Blueprint,
+    Blueprint { mut program, settings, mut matrices, mut tensors, optional_prefix }: Blueprint,
     options: LoadOptions,
     mut on_progress: impl FnMut(LoadProgress),
 ) -> Result<Loaded> {
@@ -43,7 +45,7 @@ pub async fn load(
     let mut checkpoint = Checkpoint::new(files);
     while let Some(mut shard) = checkpoint.next_shard().await? {
         for (name, stored) in shard.tensors().await? {
-            let Some(tensor) = tensors.remove(&name) else {
+            let Some(tensor) = tensors.remove(name.trim_start_matches(optional_prefix)) else {
                 shard.skip(&stored).await?;
                 continue;
             };
@@ -95,8 +97,8 @@ pub async fn load(
     let mut hashes = hashes.into_flattened();
     hashes.extend([hash(settings.as_bytes()), hash(&sizes)]);
     hashes.extend(program.vectors.iter().map(|vector| hash(vector)));
-    let (backend, fingerprint) = (loader.finish(program).await?, hash(&hashes));
-    Ok(Loaded { backend, device, weight_bytes, fingerprint })
+    let (backend, fingerprint) = (loader.finish(program.clone()).await?, hash(&hashes));
+    Ok(Loaded { backend, program, device, weight_bytes, fingerprint })
 }
 
 fn hash<T: bytemuck::Pod>(items: &[T]) -> u128 {
@@ -118,9 +120,12 @@ impl<S: ByteStream> Rows<'_, S> {
         mut store: impl FnMut(usize, &[f32]),
     ) -> Result<()> {
         let (rows, columns) = (self.tensor.shape[0], *self.tensor.shape.get(1).unwrap_or(&1));
-        let chunk_rows = CHUNK_VALUES.div_ceil(columns).min(rows);
+        let is_transposed = self.tensor.is_transposed;
+        let chunk_rows =
+            if is_transposed { rows } else { CHUNK_VALUES.div_ceil(columns).min(rows) };
+        let length = if is_transposed { rows } else { columns };
         let (mut chunk, mut padded_row) =
-            (vec![0.0; chunk_rows * columns], vec![0.0; padded(columns)]);
+            (vec![0.0; chunk_rows * columns], vec![0.0; padded(length)]);
         for first in (0..rows).step_by(chunk_rows) {
             let chunk = &mut chunk[..chunk_rows.min(rows - first) * columns];
             self.shard.floats(self.format, chunk).await?;
@@ -129,9 +134,14 @@ impl<S: ByteStream> Rows<'_, S> {
                 let cause = format_args!("{} holds NaN or infinity", self.name);
                 return Err(damaged(&self.shard.name, cause));
             }
-            for (row, values) in (first..).zip(chunk.chunks(columns)) {
-                padded_row[..columns].copy_from_slice(values);
-                store(self.tensor.placement.of(row), &padded_row);
+            for row in 0..chunk.len() / length {
+                if is_transposed {
+                    let column = chunk[row..].iter().step_by(columns);
+                    padded_row.iter_mut().zip(column).for_each(|(value, &stored)| *value = stored);
+                } else {
+                    padded_row[..length].copy_from_slice(&chunk[row * length..][..length]);
+                }
+                store(self.tensor.placement.of(first + row), &padded_row);
             }
             advance(chunk.len() as u64);
         }

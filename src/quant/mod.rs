@@ -66,9 +66,21 @@ impl Format {
     }
 }
 
+/// How ops read a matrix, which decides how a backend lays it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// By all but `Mix`.
+    Products,
+    /// By `Mix`.
+    Rows,
+    Both,
+}
+
 /// Maps `columns` inputs to `rows` outputs.
+#[derive(Clone)]
 pub struct Matrix {
     pub format: Format,
+    pub access: Access,
     pub rows: usize,
     pub columns: usize,
     pub words: Vec<u32>,
@@ -88,11 +100,25 @@ impl Matrix {
         let scales = if format.is_quantised() { groups } else { 0 };
         Ok(Self {
             format,
+            access: Access::Products,
             rows,
             columns,
             words: bytemuck::try_zeroed_vec(words).map_err(|()| no_memory())?,
             scales: bytemuck::try_zeroed_vec(scales).map_err(|()| no_memory())?,
         })
+    }
+
+    /// Unrounded, with `at(row, column)` for its values.
+    pub fn from_fn(rows: usize, columns: usize, at: impl Fn(usize, usize) -> f32) -> Result<Self> {
+        let mut matrix = Self::zeroed(Format::F32, rows, columns)?;
+        for (row, words) in matrix.words.chunks_mut(matrix.columns).take(rows).enumerate() {
+            (0..columns).for_each(|column| words[column] = at(row, column).to_bits());
+        }
+        Ok(matrix)
+    }
+
+    pub fn with_access(self, access: Access) -> Self {
+        Self { access, ..self }
     }
 
     pub fn row_words(&self) -> usize {
@@ -105,6 +131,22 @@ impl Matrix {
 
     pub fn bytes(&self) -> u64 {
         (size_of_val(&*self.words) + size_of_val(&*self.scales)) as u64
+    }
+
+    #[inline(always)]
+    pub fn add_row(&self, row: usize, factor: f32, sums: &mut [f32]) {
+        let words = &self.words[row * self.row_words()..][..self.row_words()];
+        if self.format == Format::F32 {
+            sums.iter_mut()
+                .zip(words)
+                .for_each(|(sum, &word)| *sum += factor * f32::from_bits(word));
+            return;
+        }
+        let (scales, fields) = (&self.scales[row * self.row_scales()..], 32 / self.format.bits());
+        for (column, sum) in sums.iter_mut().enumerate() {
+            let scale = scales.get(column / GROUP).map_or(1.0, |scale| scale.to_f32());
+            *sum += factor * scale * self.format.unpack(words[column / fields], column % fields);
+        }
     }
 
     /// `values` has the padded length.

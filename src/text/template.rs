@@ -47,6 +47,10 @@ impl ChatTemplate {
         Ok(Self { source, settings })
     }
 
+    pub fn exists(&self) -> bool {
+        self.source.is_some()
+    }
+
     pub fn end_token(&self) -> Option<&str> {
         self.special_token("eos_token")
     }

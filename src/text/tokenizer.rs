@@ -85,6 +85,12 @@ impl Tokenizer {
         Ok(tokens)
     }
 
+    /// One token as text, even a special one. Part of a character shows as U+FFFD.
+    pub fn spell(&self, token: u32) -> String {
+        let text = self.decode(&[token]).ok().filter(|text| !text.is_empty());
+        text.or_else(|| self.inner.id_to_token(token).map(Into::into)).unwrap_or_default()
+    }
+
     pub fn decode(&self, tokens: &[u32]) -> Result<String> {
         self.inner.decode(tokens, &DecodeOptions::default()).map_err(undecodable)
     }

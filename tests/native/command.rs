@@ -8,12 +8,13 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
+use crate::support::SMOL;
 use crate::tiny::{Storage, TinyModel};
 
 fn weftlm(folder: &Path, arguments: &[&str], input: &str) -> Output {
     let mut child = Command::new(env!("CARGO_BIN_EXE_weftlm"))
         .args(arguments)
-        .args(if arguments[0] == "search" { &[][..] } else { &["--device", "cpu"] })
+        .args(if arguments.contains(&"--model") { &["--device", "cpu"] } else { &[][..] })
         .current_dir(folder)
         .env_remove("WEFTLM_STORE")
         .stdin(Stdio::piped())
@@ -126,4 +127,76 @@ fn eval_asks_each_question_under_each_condition() {
     ));
     assert_eq!(results[0]["asked"], "What is the home of Ida?");
     assert_eq!((results.len(), results[10]["rows"].as_array().unwrap().len()), (2 * 5 + 1, 2 * 5));
+}
+
+#[test]
+fn a_kb_file_takes_edits_and_survives_bad_ones() {
+    let folder = tempdir().unwrap();
+    let kb = |arguments: &[&str]| {
+        weftlm(folder.path(), &[&["kb"], arguments, &["--facts", "my.kb"]].concat(), "")
+    };
+    let stderr = |output: Output| String::from_utf8(output.stderr).unwrap();
+    fs::write(
+        folder.path().join("good.csv"),
+        "subject,relation,object\nPeru,capital,Ely\nBo,age,7\n",
+    )
+    .unwrap();
+    fs::write(folder.path().join("bad.csv"), "subject,relation,object\nCy,age,8\nDi,age,\n")
+        .unwrap();
+    assert!(kb(&["add", "--from", "good.csv"]).status.success());
+    assert!(kb(&["add", "Peru", "capital", "Quill"]).status.success());
+    assert!(
+        stderr(kb(&["add", "--from", "bad.csv"]))
+            .contains("bad.csv, line 3: the object is missing")
+    );
+    assert!(stderr(kb(&["remove", "2", "9"])).contains("unknown_fact"));
+    assert_eq!(lines(&kb(&["list", "--json"])).len(), 3);
+    let checked = kb(&["check"]);
+    assert!(
+        !checked.status.success() && checked.stdout.starts_with(b"Contradiction. 1:"),
+        "{checked:?}"
+    );
+
+    assert!(
+        kb(&["remove", "1"]).status.success()
+            && kb(&["update", "3", "--object", "Port Ely"]).status.success()
+    );
+    assert!(kb(&["check", "--model", SMOL]).status.success());
+    let question =
+        ["ask", "--model", SMOL, "--facts", "my.kb", "--json", "What is the capital of Peru?"];
+    let answer = &lines(&weftlm(folder.path(), &question, ""))[0];
+    assert!(
+        answer["text"].as_str().unwrap().starts_with("Port Ely") && answer["facts"][0]["id"] == "3",
+        "{answer}"
+    );
+}
+
+#[test]
+fn an_uncalibrated_model_is_given_the_command_that_mends_it() {
+    let model = TinyModel::standard().write(Storage::default());
+    fs::write(model.path().join("f.tsv"), "ab\t{} is\txyz\n").unwrap();
+    let facts = [
+        json!("f.tsv"),
+        json!([{ "subject": "ab", "relation": "{} is", "object": 12 }]),
+        json!([{ "subject": "ab" }]),
+    ];
+    let requests = facts
+        .map(|facts| json!({ "prompt": "ab is", "facts": facts, "max_tokens": 3 }).to_string())
+        .join("\n");
+    let batch = |more: &[&str]| {
+        lines(&weftlm(model.path(), &[&["batch", "--model", "."], more].concat(), &requests))
+    };
+    assert!(
+        batch(&[])[0]["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("`weftlm kb calibrate --model .`")
+    );
+    let calibrate = ["kb", "calibrate", "--model", ".", "--samples", "300", "--out", "fit"];
+    assert!(weftlm(model.path(), &calibrate, "").status.success());
+    let results = batch(&["--calibration", "fit"]);
+    assert_eq!(
+        [&results[0]["text"], &results[1]["text"], &results[2]["error"]["code"]],
+        [" xy", " 12", "invalid_fact"]
+    );
 }

@@ -1,12 +1,12 @@
-//! SmolLM2-135M-Instruct against transformers. `scripts/reference.py` writes the expected values.
+//! SmolLM2-135M-Instruct and GPT-2 against transformers. `scripts/reference.py` writes the expected values.
 
 use pollster::block_on;
 use serde::Deserialize;
-use weftlm::{Device, Engine, Hub, KvFormat, LoadOptions, LoadProgress, Quant, Request};
+use weftlm::{Device, Engine, Hub, KvFormat, LoadOptions, Quant, Request};
 
 use crate::support::compare::worst_difference;
 use crate::support::requests::raw;
-use crate::support::{score, unquantised};
+use crate::support::{GPT2, SMOL, load_hub, score, unquantised};
 
 on_both_backends!(logprobs_match_transformers);
 
@@ -17,37 +17,39 @@ struct Case {
     logprobs: Vec<f64>,
 }
 
-fn load(options: LoadOptions, on_progress: impl FnMut(LoadProgress)) -> Engine {
-    let hub = Hub::new("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
-    block_on(Engine::load(&hub, options, on_progress)).unwrap()
-}
-
 #[test]
 fn progress_rises_to_its_total() {
     let mut reports = Vec::new();
-    load(unquantised(Device::Cpu), |progress| reports.push(progress));
+    let hub = Hub::new(SMOL).unwrap();
+    block_on(Engine::load(&hub, unquantised(Device::Cpu), |it| reports.push(it))).unwrap();
     let last = reports.last().unwrap();
     assert!(reports[0].done < last.total / 10 && last.done == last.total, "{reports:?}");
     assert!(reports.is_sorted_by_key(|progress| progress.done), "{reports:?}");
 }
 
 fn logprobs_match_transformers(device: Device) {
-    let cases: Vec<Case> =
-        serde_json::from_str(include_str!("../fixtures/reference.json")).unwrap();
-    let mut engine = load(unquantised(device), |_| {});
+    compare(SMOL, include_str!("../fixtures/reference.json"), device);
+    compare(GPT2, include_str!("../fixtures/gpt2.json"), device);
+}
+
+fn compare(model: &str, cases: &str, device: Device) {
+    let cases: Vec<Case> = serde_json::from_str(cases).unwrap();
+    let mut engine = load_hub(model, unquantised(device));
     let differences = cases.iter().map(|case| {
         let difference = worst_difference(&score(&mut engine, &case.request), &case.logprobs);
         println!("{device:?}, {}: {difference:.5}", case.name);
         difference
     });
     let worst = differences.reduce(f64::max).unwrap();
-    println!("{device:?}: worst difference from transformers {worst:.5}");
+    println!("{model} on {device:?}: worst difference from transformers {worst:.5}");
     assert!(worst < 0.03);
 }
 
 fn perplexity((quant, kv): (Quant, KvFormat)) -> f64 {
-    let mut engine =
-        load(LoadOptions { quant: Some(quant), kv: Some(kv), ..unquantised(Device::Cpu) }, |_| {});
+    let mut engine = load_hub(
+        SMOL,
+        LoadOptions { quant: Some(quant), kv: Some(kv), ..unquantised(Device::Cpu) },
+    );
     let logprobs: Vec<f32> = (include_str!("../fixtures/prose.txt").lines())
         .filter(|passage| !passage.is_empty())
         .map(|passage| Request { continuation: Some(passage.to_owned()), ..raw("<|endoftext|>") })

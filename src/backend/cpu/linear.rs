@@ -4,10 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::panels::{PANEL_ROWS, PanelRow, Panels, round_input};
-use super::vector::{LANES, Strided, exp, gelu, rotate};
+use super::vector::{LANES, Strided, activate, rotate};
 use super::workers::for_each_chunk;
 use crate::batch::Row;
-use crate::program::{Finish, Linear, Program};
+use crate::program::{Activation, Finish, Linear, Program};
 
 #[derive(Default)]
 pub struct Scratch {
@@ -102,14 +102,13 @@ fn finish<'a, S: Simd>(
         }
         if op.finish == Finish::SwiGlu {
             let (gate, value) = results[0].deinterleave(results[1]);
-            (gate * value / (exp(simd, -gate) + 1.0)).store_array(&mut outputs[panel]);
+            (activate(simd, Activation::Silu, gate) * value).store_array(&mut outputs[panel]);
             continue;
         }
         for (result, output) in results.into_iter().zip(&mut outputs[2 * panel..]) {
             let finished = match op.finish {
                 Finish::Add => result + f32x16::load_array_ref(simd, output),
-                Finish::Relu => result.max(0.0),
-                Finish::Gelu => gelu(simd, result),
+                Finish::Activate(activation) => activate(simd, activation, result),
                 _ => result,
             };
             finished.store_array(output);

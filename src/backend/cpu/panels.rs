@@ -26,6 +26,10 @@ impl Panels {
         self.0.rows / PANEL_ROWS
     }
 
+    pub fn columns(&self) -> usize {
+        self.0.columns
+    }
+
     pub fn format(&self) -> Format {
         self.0.format
     }

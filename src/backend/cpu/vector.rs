@@ -4,6 +4,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 
+use crate::program::Activation;
+
 /// The width of the portable vector that float kernels work in.
 pub const LANES: usize = 16;
 pub type Lanes = [f32; LANES];
@@ -115,9 +117,24 @@ pub fn transpose<T: Copy>(items: &mut [T], rows: usize, scratch: &mut Vec<T>) {
     }
 }
 
+/// Softmax and sparsemax need a whole row, and leave the scores as they are here.
+#[inline(always)]
+pub fn activate<S: Simd>(simd: S, activation: Activation, x: f32x16<S>) -> f32x16<S> {
+    match activation {
+        Activation::Identity | Activation::Softmax | Activation::Sparsemax => x,
+        Activation::Relu => x.max(0.0),
+        Activation::LeakyRelu => x.max(x * 0.01),
+        Activation::Gelu => gelu(simd, x),
+        Activation::GeluTanh => {
+            x / (exp(simd, -x * (x * x).mul_add(0.071_354_82, 1.595_769)) + 1.0)
+        }
+        Activation::Silu => x / (exp(simd, -x) + 1.0),
+    }
+}
+
 /// Good to about 2e-7, by formula 7.1.26 of Abramowitz and Stegun for the error function.
 #[inline(always)]
-pub fn gelu<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+fn gelu<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     let scaled = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
     let t = scaled.mul_add(0.327_591_1, 1.0).recip();
     let mut series = f32x16::splat(simd, 1.061_405_4);

@@ -1,7 +1,8 @@
 //! Turns a program into flat lists of dispatches. Plain data: nothing here touches a device.
 
 use super::kernel::{
-    GROUP_SPLITS, Kernel, MATMUL_OUTPUTS, MATMUL_ROWS, MATVEC_OUTPUTS, SPLITS, ShardShape, Variant,
+    GROUP_SPLITS, Kernel, MATMUL_OUTPUTS, MATMUL_ROWS, MATVEC_OUTPUTS, MIX_RUNS, SPLITS,
+    ShardShape, Variant,
 };
 use crate::program::{BufferId, Finish, MatrixId, Op, Program, VectorId};
 
@@ -25,6 +26,7 @@ pub enum Resource {
 pub enum Grid {
     Fixed(usize),
     Rows,
+    RowParts(usize),
     RowTiles { outputs: usize },
     QueryTiles { kv_heads: usize },
     Splits { heads: usize },
@@ -42,6 +44,7 @@ impl Grid {
         match self {
             Self::Fixed(count) => (count, 1),
             Self::Rows => (size.rows, 1),
+            Self::RowParts(parts) => (parts, size.rows),
             Self::RowTiles { outputs } => {
                 (outputs.div_ceil(MATMUL_OUTPUTS), size.rows.div_ceil(MATMUL_ROWS))
             }
@@ -65,7 +68,9 @@ pub fn compile(
     shards: impl Fn(MatrixId) -> Vec<ShardShape>,
     decoding: bool,
 ) -> Vec<Dispatch> {
-    use Resource::{Buffer, Kv, Picks, Scales, Seen, SpanLogs, Splits, Trace, Weights};
+    use Resource::{
+        Buffer, Kv, Picks, Scales, Seen, SpanLogs, Splits, Trace, Unused, Vectors, Weights,
+    };
     let shape = program.attention;
     let variant = |kernel| Variant::new(kernel, shape);
     let mut dispatches = Vec::new();
@@ -90,13 +95,15 @@ pub fn compile(
             }
             Op::LayerNorm(op) => push(
                 variant(Kernel::LayerNorm).with([
-                    ("WIDTH", program.width(op.buffer)),
+                    ("WIDTH", program.width(op.output)),
+                    ("IN_PLACE", usize::from(op.input == op.output)),
                     ("NORM_WIDTH", op.width),
                     ("EPSILON_BITS", op.epsilon.to_bits() as usize),
                 ]),
                 &[
-                    Resource::Vectors { gain: Some(op.gain), bias: Some(op.bias) },
-                    Buffer(op.buffer),
+                    Vectors { gain: Some(op.gain), bias: Some(op.bias) },
+                    Buffer(op.output),
+                    if op.input == op.output { Unused } else { Buffer(op.input) },
                 ],
                 Grid::Rows,
             ),
@@ -111,12 +118,12 @@ pub fn compile(
                     let resources = [
                         Weights { matrix, shard },
                         Scales { matrix, shard },
-                        Resource::Vectors { gain: op.norm.map(|norm| norm.gain), bias: op.bias },
+                        Vectors { gain: op.norm.map(|norm| norm.gain), bias: op.bias },
                         Buffer(op.input),
                         Buffer(op.output),
                         match op.finish {
                             Finish::Qkv { layer } => Kv { layer },
-                            _ => Resource::Unused,
+                            _ => Unused,
                         },
                     ];
                     push(
@@ -143,6 +150,55 @@ pub fn compile(
                 &[Buffer(queries), Kv { layer }, Buffer(output)],
                 Grid::QueryTiles { kv_heads: shape.kv_heads },
             ),
+            Op::Fire(op) => push(
+                variant(Kernel::Fire).with([
+                    ("WIDTH", program.width(op.scores)),
+                    ("ENTRIES", op.entries),
+                    ("ACTIVATION", op.activation as usize),
+                    ("GATED", usize::from(op.gates.is_some())),
+                    ("SCALED", usize::from(op.scales.is_some())),
+                    ("TOP_K", op.top_k.filter(|&count| count < op.entries).unwrap_or(0)),
+                ]),
+                &[
+                    Vectors { gain: op.scales, bias: None },
+                    op.gates.map_or(Unused, Buffer),
+                    Buffer(op.scores),
+                ],
+                Grid::Rows,
+            ),
+            Op::Mix(op) => {
+                let matrix = op.values;
+                for (shard, rows) in shards(matrix).into_iter().enumerate() {
+                    push(
+                        variant(Kernel::Mix).with_weights(rows).with([
+                            ("FIRED_WIDTH", program.width(op.weights)),
+                            ("ADDS", usize::from(op.adds)),
+                            ("BIASED", usize::from(op.bias.is_some())),
+                        ]),
+                        &[
+                            Weights { matrix, shard },
+                            Scales { matrix, shard },
+                            Vectors { gain: None, bias: op.bias },
+                            Buffer(op.weights),
+                            Buffer(op.output),
+                        ],
+                        Grid::RowParts(rows.columns / (16 * MIX_RUNS)),
+                    );
+                }
+            }
+            Op::Record { input, column } => {
+                let Some(record) = program.record else { continue };
+                push(
+                    variant(Kernel::Record).with([
+                        ("WIDTH", program.width(input)),
+                        ("COLUMN", column),
+                        ("RECORD_WIDTH", program.width(record)),
+                        ("RECORD_ROWS", program.buffers[record.0].rows),
+                    ]),
+                    &[Buffer(input), Buffer(record)],
+                    Grid::Rows,
+                );
+            }
             Op::Pick { logits, vocabulary } => push(
                 variant(Kernel::Pick)
                     .with([("WIDTH", program.width(logits)), ("VOCABULARY", vocabulary)]),

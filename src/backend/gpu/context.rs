@@ -121,6 +121,23 @@ impl Context {
         Ok(items)
     }
 
+    /// Parts of buffers, each a start and a size in bytes, end to end.
+    pub async fn gather<T: bytemuck::Pod>(
+        &self,
+        parts: &[(&wgpu::Buffer, usize, usize)],
+    ) -> Result<Vec<T>> {
+        let total = parts.iter().map(|&(.., bytes)| bytes).sum();
+        let copy = self.buffer(total, wgpu::BufferUsages::MAP_READ);
+        self.submit(|encoder| {
+            let mut at = 0;
+            for &(source, start, bytes) in parts.iter().filter(|&&(.., bytes)| bytes > 0) {
+                encoder.copy_buffer_to_buffer(source, start as u64, &copy, at, bytes as u64);
+                at += bytes as u64;
+            }
+        });
+        self.map(&copy, total).await
+    }
+
     async fn receive<T>(
         &self,
         submission_index: Option<wgpu::SubmissionIndex>,

@@ -37,6 +37,8 @@ pub struct Exchange {
     spans: wgpu::Buffer,
     pub picks: wgpu::Buffer,
     pub trace: wgpu::Buffer,
+    /// The program's record, and the width of its rows.
+    record: Option<(wgpu::Buffer, usize)>,
     readback: wgpu::Buffer,
     /// Group 0, once for each turn of a decoding batch.
     pub turns: Vec<wgpu::BindGroup>,
@@ -63,8 +65,18 @@ impl Exchange {
             spans,
             picks: context.storage(PICKS_BYTES),
             trace: context.storage(trace_bytes),
+            record: None,
             readback: context.buffer(PICKS_BYTES + trace_bytes, wgpu::BufferUsages::MAP_READ),
         }
+    }
+
+    pub fn set_record(&mut self, context: &Context, record: Option<(wgpu::Buffer, usize)>) {
+        let record_bytes = record.as_ref().map_or(0, |(buffer, _)| buffer.size());
+        let bytes = PICKS_BYTES as u64 + self.trace.size() + record_bytes;
+        if bytes > self.readback.size() {
+            self.readback = context.buffer(bytes as usize, wgpu::BufferUsages::MAP_READ);
+        }
+        self.record = record;
     }
 
     pub fn send(&self, context: &Context, batch: &Batch, sampling: Sampling) -> BatchSize {
@@ -90,7 +102,14 @@ impl Exchange {
         let row_values = self.shape.heads * batch.spans.len();
         let trace_bytes =
             usize::from(batch.trace) * batch.rows.len() * row_values * size_of::<f32>();
+        let record_width = self.record.as_ref().map_or(0, |&(_, width)| width);
+        let (record_at, record_bytes) =
+            (PICKS_BYTES + trace_bytes, batch.rows.len() * record_width * size_of::<f32>());
         context.submit(|encoder| {
+            if let Some((record, _)) = &self.record {
+                let (at, bytes) = (record_at as u64, record_bytes as u64);
+                encoder.copy_buffer_to_buffer(record, 0, &self.readback, at, bytes);
+            }
             let (picks_bytes, trace_bytes) = (PICKS_BYTES as u64, trace_bytes as u64);
             encoder.copy_buffer_to_buffer(&self.picks, 0, &self.readback, 0, picks_bytes);
             if batch.trace {
@@ -105,7 +124,8 @@ impl Exchange {
                 encoder.clear_buffer(&self.trace, 0, Some(trace_bytes));
             }
         });
-        let words: Vec<f32> = context.map(&self.readback, PICKS_BYTES + trace_bytes).await?;
+        let words: Vec<f32> = context.map(&self.readback, record_at + record_bytes).await?;
+        let (words, records) = words.split_at(record_at / size_of::<f32>());
         let (picks, trace) = words.split_at(PICKS_BYTES / size_of::<f32>());
         let over_heads = |row: &[f32]| {
             let spans = batch.spans.len();
@@ -114,6 +134,7 @@ impl Exchange {
         Ok(Output {
             picks: bytemuck::cast_slice(picks)[..batch.rows.len()].to_vec(),
             attention: trace.chunks(row_values).map(over_heads).collect(),
+            records: records.chunks(record_width.max(1)).map(<[f32]>::to_vec).collect(),
         })
     }
 }

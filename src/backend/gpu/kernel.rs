@@ -5,12 +5,14 @@ use std::fmt::Write;
 
 use crate::batch::{MAX_ROWS, PAGE_TOKENS};
 use crate::kv::{EXPONENT_BIAS, FIELD_BITS, KvFormat};
-use crate::program::{AttentionShape, Finish, Linear, Program};
+use crate::program::{Activation, AttentionShape, Finish, Linear, Program};
 use crate::quant::Format;
 
 pub const MATVEC_OUTPUTS: usize = 16;
 pub const MATMUL_OUTPUTS: usize = 64;
 pub const MATMUL_ROWS: usize = 32;
+/// Rows are padded to a whole group, which is two runs.
+pub const MIX_RUNS: usize = 2;
 pub const TILE_QUERIES: usize = AttentionShape::MAX_HEADS_PER_KV;
 pub const SPLITS: usize = 64;
 pub const GROUP_SPLITS: usize = 4;
@@ -24,6 +26,9 @@ pub enum Kernel {
     AttendTiles,
     AttendSplits,
     AttendMerge,
+    Fire,
+    Mix,
+    Record,
     Pick,
 }
 
@@ -38,12 +43,15 @@ impl Kernel {
         match self {
             Self::Embed => shaders!("lib/weights", "embed"),
             Self::LayerNorm => shaders!("layer_norm"),
-            Self::Matvec => shaders!("lib/weights", "lib/linear", "matvec"),
-            Self::Matmul => shaders!("lib/weights", "lib/linear", "matmul"),
+            Self::Matvec => shaders!("lib/weights", "lib/activation", "lib/linear", "matvec"),
+            Self::Matmul => shaders!("lib/weights", "lib/activation", "lib/linear", "matmul"),
             Self::AttendTiles => shaders!("attend_tiles"),
             Self::AttendSplits => shaders!("lib/splits", "attend_splits"),
             Self::AttendMerge => shaders!("lib/splits", "attend_merge"),
-            Self::Pick => shaders!("pick"),
+            Self::Fire => shaders!("lib/activation", "lib/reduce", "fire"),
+            Self::Mix => shaders!("lib/weights", "mix"),
+            Self::Record => shaders!("record"),
+            Self::Pick => shaders!("lib/reduce", "pick"),
         }
     }
 
@@ -51,9 +59,11 @@ impl Kernel {
     pub fn writes(self) -> &'static [bool] {
         match self {
             Self::Embed => &[false, false, false, true],
-            Self::LayerNorm => &[false, true],
+            Self::LayerNorm => &[false, true, false],
+            Self::Record => &[false, true],
+            Self::Mix => &[false, false, false, false, true],
             Self::Matvec | Self::Matmul => &[false, false, false, false, true, true],
-            Self::AttendTiles => &[false, false, true],
+            Self::AttendTiles | Self::Fire => &[false, false, true],
             Self::AttendSplits => &[true, true, false, false],
             Self::AttendMerge => &[true; 4],
             Self::Pick => &[true; 3],
@@ -62,7 +72,7 @@ impl Kernel {
 }
 
 /// Rows of a matrix that fit one binding.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShardShape {
     pub format: Format,
     pub first_row: usize,
@@ -85,6 +95,7 @@ impl Variant {
             ("MATVEC_OUTPUTS", MATVEC_OUTPUTS),
             ("MATMUL_OUTPUTS", MATMUL_OUTPUTS),
             ("MATMUL_ROWS", MATMUL_ROWS),
+            ("MIX_RUNS", MIX_RUNS),
             ("TILE_QUERIES", TILE_QUERIES),
             ("SPLITS", SPLITS),
             ("GROUP_SPLITS", GROUP_SPLITS),
@@ -112,13 +123,12 @@ impl Variant {
     }
 
     pub fn with_linear(self, program: &Program, op: &Linear) -> Self {
-        let finish = match op.finish {
-            Finish::Store => 0,
-            Finish::Add => 1,
-            Finish::Relu => 2,
-            Finish::SwiGlu => 3,
-            Finish::Qkv { .. } => 4,
-            Finish::Gelu => 5,
+        let (finish, activation) = match op.finish {
+            Finish::Store => (0, Activation::Identity),
+            Finish::Activate(activation) => (0, activation),
+            Finish::Add => (1, Activation::Identity),
+            Finish::SwiGlu => (2, Activation::Silu),
+            Finish::Qkv { .. } => (3, Activation::Identity),
         };
         self.with([
             ("NORM_WIDTH", op.norm.map_or(0, |norm| norm.width)),
@@ -126,6 +136,7 @@ impl Variant {
             ("BIASED", usize::from(op.bias.is_some())),
             ("BIAS_AT", op.norm.map_or(0, |norm| program.vectors[norm.gain.0].len())),
             ("FINISH", finish),
+            ("ACTIVATION", activation as usize),
             ("OUTPUT_WIDTH", program.width(op.output)),
         ])
     }

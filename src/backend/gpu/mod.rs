@@ -8,58 +8,24 @@ mod kernel;
 mod pipelines;
 #[cfg(test)]
 mod tests;
-
-use std::collections::HashMap;
+mod uploads;
 
 use self::compile::{Dispatch, Resource, compile};
 pub use self::context::Context;
 use self::context::Fence;
 use self::exchange::Exchange;
-use self::kernel::{SPLITS, ShardShape};
+use self::kernel::SPLITS;
 use self::pipelines::{Bound, Pipelines};
+pub use self::uploads::Uploads;
 use super::Counters;
 use crate::batch::{Batch, MAX_SPANS, Output, PageId, Pass, Sampling};
 use crate::error::Result;
-use crate::program::{BufferId, MatrixId, Program};
-use crate::quant::{GROUP, Matrix};
-
-/// Matrices on their way to the GPU, before there is a program to run.
-pub struct Uploads {
-    context: Context,
-    shard_bytes: usize,
-    shards: HashMap<MatrixId, Vec<ShardShape>>,
-    buffers: HashMap<Resource, wgpu::Buffer>,
-}
-
-impl Uploads {
-    pub fn new(context: Context) -> Self {
-        let shard_bytes = context.max_binding_bytes();
-        Self { context, shard_bytes, shards: HashMap::new(), buffers: HashMap::new() }
-    }
-
-    pub fn add(&mut self, id: MatrixId, matrix: &Matrix) {
-        let (row_words, row_scales) = (matrix.row_words(), matrix.row_scales());
-        let most_rows = self.shard_bytes / (row_words * size_of::<u32>()) / GROUP * GROUP;
-        for (shard, first_row) in (0..matrix.rows).step_by(most_rows).enumerate() {
-            let rows = most_rows.min(matrix.rows - first_row);
-            let words = &matrix.words[first_row * row_words..][..rows * row_words];
-            let scales = &matrix.scales[first_row * row_scales..][..rows * row_scales];
-            self.buffers.extend([
-                (Resource::Weights { matrix: id, shard }, self.context.upload(words)),
-                (Resource::Scales { matrix: id, shard }, self.context.upload(scales)),
-            ]);
-            let shape =
-                ShardShape { format: matrix.format, first_row, rows, columns: matrix.columns };
-            self.shards.entry(id).or_default().push(shape);
-        }
-    }
-}
+use crate::program::{BufferId, MatrixId, Program, VectorId};
 
 pub struct Gpu {
-    context: Context,
+    pub uploads: Uploads,
     pipelines: Pipelines,
     exchange: Exchange,
-    buffers: HashMap<Resource, wgpu::Buffer>,
     /// For many rows, and for one.
     dispatches: [Vec<Dispatch>; 2],
     bound: [Vec<Bound>; 2],
@@ -74,25 +40,15 @@ pub struct Gpu {
 
 impl Gpu {
     pub async fn new(uploads: Uploads, program: &Program) -> Result<Self> {
-        let Uploads { context, shards, mut buffers, .. } = uploads;
-        let pipelines = Pipelines::new(&context.device);
-        let exchange = Exchange::new(&context, &pipelines, program);
-        let dispatches =
-            [false, true].map(|decoding| compile(program, |id| shards[&id].clone(), decoding));
-        for &resource in dispatches.iter().flatten().flat_map(|dispatch| &dispatch.resources) {
-            buffers
-                .entry(resource)
-                .or_insert_with(|| create(&context, &exchange, program, resource));
-        }
+        let pipelines = Pipelines::new(&uploads.context.device);
         let layers = program.attention.layers;
         let mut gpu = Self {
-            context,
+            exchange: Exchange::new(&uploads.context, &pipelines, program),
+            uploads,
             pipelines,
-            exchange,
-            buffers,
-            dispatches,
+            dispatches: Default::default(),
             bound: Default::default(),
-            encoding_ops: program.encoding_ops(),
+            encoding_ops: 0,
             layers,
             layer_page_bytes: program.attention.page_bytes() / layers,
             pages: 0,
@@ -100,19 +56,56 @@ impl Gpu {
             in_flight: None,
             counters: Counters::default(),
         };
-        gpu.bind();
-        gpu.context.wait(gpu.context.fence()).await?;
+        gpu.set_program(program);
+        gpu.uploads.context.wait(gpu.uploads.context.fence()).await?;
         Ok(gpu)
+    }
+
+    pub fn set_program(&mut self, program: &Program) {
+        let Uploads { context, shards, buffers, .. } = &mut self.uploads;
+        self.dispatches =
+            [false, true].map(|decoding| compile(program, |id| shards[&id].clone(), decoding));
+        let is_programs =
+            |it: &Resource| matches!(it, Resource::Buffer(_) | Resource::Vectors { .. });
+        buffers.extract_if(|it, _| is_programs(it)).for_each(|(_, buffer)| buffer.destroy());
+        for &resource in self.dispatches.iter().flatten().flat_map(|dispatch| &dispatch.resources) {
+            buffers
+                .entry(resource)
+                .or_insert_with(|| create(context, &self.exchange, program, resource));
+        }
+        let record =
+            program.record.map(|id| (buffers[&Resource::Buffer(id)].clone(), program.width(id)));
+        self.exchange.set_record(context, record);
+        self.encoding_ops = program.encoding_ops();
+        self.bind();
+    }
+
+    /// `id` is a linear op's bias, which is last in every buffer that holds it.
+    pub fn set_bias(&mut self, id: VectorId, values: &[f32]) {
+        for (resource, buffer) in &self.uploads.buffers {
+            if matches!(resource, Resource::Vectors { bias, .. } if *bias == Some(id)) {
+                let start = buffer.size() as usize - size_of_val(values);
+                self.uploads.context.write(buffer, start, values);
+            }
+        }
+    }
+
+    pub async fn read_rows(&mut self, id: MatrixId, rows: &[usize]) -> Result<Vec<Vec<f32>>> {
+        self.counters.readbacks += 1;
+        self.uploads.read_rows(id, rows).await
     }
 
     fn bind(&mut self) {
         self.bound = self.dispatches.each_ref().map(|dispatches| {
-            dispatches.iter().map(|dispatch| self.pipelines.bind(dispatch, &self.buffers)).collect()
+            dispatches
+                .iter()
+                .map(|dispatch| self.pipelines.bind(dispatch, &self.uploads.buffers))
+                .collect()
         });
     }
 
     pub fn max_pages(&self) -> usize {
-        self.context.max_binding_bytes() / self.layer_page_bytes
+        self.uploads.context.max_binding_bytes() / self.layer_page_bytes
     }
 
     /// Growing means copying and binding again, so it goes in doubling steps.
@@ -122,9 +115,9 @@ impl Gpu {
         }
         let pages = count.next_power_of_two().min(budget);
         for layer in 0..self.layers {
-            let grown = self.context.storage(pages * self.layer_page_bytes);
-            if let Some(old) = self.buffers.insert(Resource::Kv { layer }, grown.clone()) {
-                self.context.submit(|encoder| {
+            let grown = self.uploads.context.storage(pages * self.layer_page_bytes);
+            if let Some(old) = self.uploads.buffers.insert(Resource::Kv { layer }, grown.clone()) {
+                self.uploads.context.submit(|encoder| {
                     encoder.copy_buffer_to_buffer(&old, 0, &grown, 0, old.size())
                 });
                 old.destroy();
@@ -135,25 +128,16 @@ impl Gpu {
     }
 
     pub async fn read_pages(&mut self, pages: &[PageId]) -> Result<Vec<Vec<u32>>> {
-        let (size, page_bytes) =
-            (self.layer_page_bytes as u64, self.layer_page_bytes * self.layers);
+        let (size, page_bytes) = (self.layer_page_bytes, self.layer_page_bytes * self.layers);
         let mut images = Vec::new();
-        for pages in pages.chunks(self.context.max_binding_bytes().div_ceil(page_bytes)) {
-            let copy = self.context.buffer(pages.len() * page_bytes, wgpu::BufferUsages::MAP_READ);
-            self.context.submit(|encoder| {
-                let parts = pages.iter().flat_map(|page| self.kv().map(move |kv| (kv, page)));
-                for (index, (kv, page)) in (0..).zip(parts) {
-                    encoder.copy_buffer_to_buffer(
-                        kv,
-                        u64::from(page.0) * size,
-                        &copy,
-                        index * size,
-                        size,
-                    );
-                }
-            });
+        for pages in pages.chunks(self.uploads.context.max_binding_bytes().div_ceil(page_bytes)) {
+            let parts = |page: &PageId| {
+                let start = page.0 as usize * size;
+                self.kv().map(move |kv| (kv, start, size))
+            };
+            let parts: Vec<_> = pages.iter().flat_map(parts).collect();
+            let words: Vec<u32> = self.uploads.context.gather(&parts).await?;
             self.counters.readbacks += 1;
-            let words: Vec<u32> = self.context.map(&copy, pages.len() * page_bytes).await?;
             images.extend(words.chunks(page_bytes / size_of::<u32>()).map(<[u32]>::to_vec));
         }
         Ok(images)
@@ -161,29 +145,29 @@ impl Gpu {
 
     pub fn write_page(&mut self, page: PageId, image: &[u32]) {
         for (kv, words) in self.kv().zip(image.chunks(image.len() / self.layers)) {
-            self.context.write(kv, page.0 as usize * self.layer_page_bytes, words);
+            self.uploads.context.write(kv, page.0 as usize * self.layer_page_bytes, words);
         }
-        self.context.queue.submit([]);
+        self.uploads.context.queue.submit([]);
     }
 
     fn kv(&self) -> impl Iterator<Item = &wgpu::Buffer> {
-        (0..self.layers).map(|layer| &self.buffers[&Resource::Kv { layer }])
+        (0..self.layers).map(|layer| &self.uploads.buffers[&Resource::Kv { layer }])
     }
 
     pub fn set_sampling(&mut self, sampling: Sampling, seen: &[u32]) {
         self.sampling = sampling;
-        self.context.write(&self.buffers[&Resource::Seen], 0, seen);
+        self.uploads.context.write(&self.uploads.buffers[&Resource::Seen], 0, seen);
     }
 
     pub async fn run(&mut self, batch: &Batch) -> Result<Output> {
-        let size = self.exchange.send(&self.context, batch, self.sampling);
+        let size = self.exchange.send(&self.uploads.context, batch, self.sampling);
         let decoding = batch.pass == Pass::Decode;
         let list = usize::from(decoding);
         let ops = if batch.pass == Pass::Encode { self.encoding_ops } else { usize::MAX };
         let count = self.dispatches[list].partition_point(|dispatch| dispatch.op < ops);
         // A submission for each token keeps them all short; drivers reset long ones.
         for turn in &self.exchange.turns[..if decoding { batch.rows.len() } else { 1 }] {
-            self.context.submit(|encoder| {
+            self.uploads.context.submit(|encoder| {
                 let mut pass = encoder.begin_compute_pass(&Default::default());
                 pass.set_bind_group(0, turn, &[]);
                 for (dispatch, bound) in
@@ -200,22 +184,19 @@ impl Gpu {
         if batch.pass != Pass::Encode {
             self.in_flight = None;
             self.counters.readbacks += 1;
-            return self.exchange.receive(&self.context, batch).await;
+            return self.exchange.receive(&self.uploads.context, batch).await;
         }
         // One batch stays queued, so that the GPU never idles and a cancel never waits for more.
-        if let Some(previous) = self.in_flight.replace(self.context.fence()) {
-            self.context.wait(previous).await?;
+        if let Some(previous) = self.in_flight.replace(self.uploads.context.fence()) {
+            self.uploads.context.wait(previous).await?;
         }
         Ok(Output::default())
     }
 
     pub async fn read(&mut self, buffer: BufferId) -> Result<Vec<f32>> {
-        let source = &self.buffers[&Resource::Buffer(buffer)];
-        let bytes = source.size();
-        let copy = self.context.buffer(bytes as usize, wgpu::BufferUsages::MAP_READ);
-        self.context.submit(|encoder| encoder.copy_buffer_to_buffer(source, 0, &copy, 0, bytes));
+        let source = &self.uploads.buffers[&Resource::Buffer(buffer)];
         self.counters.readbacks += 1;
-        self.context.map(&copy, bytes as usize).await
+        self.uploads.context.gather(&[(source, 0, source.size() as usize)]).await
     }
 }
 

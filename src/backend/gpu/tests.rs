@@ -3,12 +3,14 @@ use std::collections::HashSet;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use pollster::block_on;
 
-use super::kernel::Variant;
+use super::kernel::{ShardShape, Variant};
 use super::*;
 use crate::batch::{MAX_ROWS, PageId};
 use crate::kv::KvFormat;
-use crate::program::{AttentionShape, Finish, LayerNorm, Linear, Lookup, Op, RmsNorm};
-use crate::quant::Format;
+use crate::program::{
+    Activation, AttentionShape, Finish, Fire, LayerNorm, Linear, Lookup, Mix, Op, RmsNorm,
+};
+use crate::quant::{Format, Matrix};
 
 const SHAPE: AttentionShape =
     AttentionShape { layers: 1, heads: 6, kv_heads: 2, head_size: 64, kv_format: KvFormat::F16 };
@@ -22,7 +24,8 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
         Op::Embed { table: weights, by: Lookup::Token, output },
         Op::Embed { table: weights, by: Lookup::Position, output },
         Op::LayerNorm(LayerNorm {
-            buffer: input,
+            input,
+            output,
             gain: vector,
             bias: vector,
             width: 250,
@@ -34,8 +37,7 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
     let finishes = [
         Finish::Store,
         Finish::Add,
-        Finish::Relu,
-        Finish::Gelu,
+        Finish::Activate(Activation::Gelu),
         Finish::SwiGlu,
         Finish::Qkv { layer: 0 },
     ];
@@ -43,6 +45,28 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
         let norm = (index % 2 == 0).then_some(RmsNorm { gain: vector, width: 250, epsilon: 1e-5 });
         let bias = (index >= 2).then_some(vector);
         program.ops.push(Op::Linear(Linear { input, norm, weights, bias, finish, output }));
+    }
+    program.record = Some(output);
+    program.ops.push(Op::Record { input, column: 0 });
+    program.ops.push(Op::Mix(Mix {
+        weights: input,
+        values: weights,
+        bias: Some(vector),
+        adds: true,
+        output,
+    }));
+    for (activation, top_k) in
+        [(Activation::Silu, None), (Activation::Softmax, Some(1)), (Activation::Sparsemax, Some(9))]
+    {
+        let (gates, scales) = (top_k.is_none().then_some(input), Some(vector));
+        program.ops.push(Op::Fire(Fire {
+            scores: output,
+            gates,
+            entries: 250,
+            activation,
+            top_k,
+            scales,
+        }));
     }
     let mut variants = HashSet::new();
     for format in [Format::F32, Format::F16, Format::Bf16, Format::Q8, Format::Q4] {
@@ -88,7 +112,7 @@ fn a_matrix_too_large_for_one_binding_gives_the_same_results() {
         let context = block_on(Context::open(true)).unwrap();
         let mut uploads = Uploads { shard_bytes, ..Uploads::new(context) };
         let weights = MatrixId(0);
-        uploads.add(weights, &table);
+        uploads.set(weights, &table);
         assert_eq!(uploads.shards[&weights].len(), if shard_bytes == usize::MAX { 1 } else { 5 });
 
         let mut program = Program::new(SHAPE, Vec::new());
@@ -97,6 +121,12 @@ fn a_matrix_too_large_for_one_binding_gives_the_same_results() {
         program.ops =
             vec![Op::Embed { table: weights, by: Lookup::Token, output: input }, Op::Linear(head)];
         let mut gpu = block_on(Gpu::new(uploads, &program)).unwrap();
+        let rows = block_on(gpu.read_rows(weights, &[159, 0, 33])).unwrap();
+        for (row, found) in [159, 0, 33].into_iter().zip(rows) {
+            let mut expected = vec![0.0; 64];
+            table.add_row(row, 1.0, &mut expected);
+            assert_eq!(found, expected);
+        }
         [(Pass::Score, &[0, 31, 32, 159][..]), (Pass::Decode, &[100])].map(|(pass, tokens)| {
             let mut batch = Batch::new(pass);
             batch.push(tokens, 0, &[PageId(0)], &[]);

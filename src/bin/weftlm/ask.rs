@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use weftlm::{Answer, FinishReason, Positions, Request, Result, Step};
+use weftlm::{Answer, FactFired, FactTrace, FinishReason, Positions, Request, Result, Step};
 
 use crate::load::{self, progress_bar, show};
-use crate::{docs, print, print_json};
+use crate::{docs, kb, print, print_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,6 +15,12 @@ pub struct Arguments {
     /// A graph to answer from: a file, or a folder of notes
     #[arg(long, value_name = "PATH")]
     docs: Option<PathBuf>,
+    /// Facts to answer by: a KB file, or a file or folder of triples
+    #[arg(long, value_name = "PATH")]
+    facts: Option<PathBuf>,
+    /// Show how each admitted fact scored, token by token
+    #[arg(long)]
+    trace: bool,
     /// Print the whole result as one line of JSON
     #[arg(long)]
     json: bool,
@@ -72,17 +78,18 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         repetition_penalty: arguments.repetition_penalty,
         seed: arguments.seed,
         stop: arguments.stop,
+        facts: arguments.facts.as_deref().map(kb::import).transpose()?,
+        trace: Some(arguments.trace),
         ..arguments.blocks.request(arguments.question)
     };
     let mut engine = arguments.model.load().await?;
     arguments.store.attach(&mut engine);
-    if arguments.json {
-        return print_json(&engine.ask_on(&collection, &request).await?);
-    }
-    engine.start_on(&collection, &request).await?;
+    engine.start_on(&collection, &request).await.map_err(|error| arguments.model.name_in(error))?;
     let bar = progress_bar();
     loop {
         match engine.step().await? {
+            Step::Done { answer } if arguments.json => return print_json(&answer),
+            _ if arguments.json => {}
             Step::Prefill { done, total } => show(&bar, "Reading", done as u64, total as u64),
             Step::Text { text } => {
                 bar.finish_and_clear();
@@ -97,6 +104,19 @@ fn summarise(mut answer: Answer) {
     const NAMED_BLOCKS: usize = 12;
     if answer.finish_reason == FinishReason::Length {
         eprintln!("Cut short after {} tokens; see --max-tokens.", answer.usage.completion_tokens);
+    }
+    for FactFired { id, subject, relation, object, .. } in &answer.facts {
+        eprintln!("Fact {} fired: {subject:?}, {relation:?}, {object:?}.", id.escape_debug());
+    }
+    for token in answer.trace.iter().flatten() {
+        let without = token.without_facts.as_ref().map(|it| format!(", in place of {it:?}"));
+        eprintln!("{:?}{}", token.token, without.unwrap_or_default());
+        for FactTrace { id, score, threshold, gate, weight } in &token.facts {
+            let id = id.escape_debug();
+            eprintln!(
+                "  Fact {id}: score {score:.2}, threshold {threshold:.2}, gate {gate:.2}, weight {weight:.2}"
+            );
+        }
     }
     answer.blocks.sort_by(|a, b| b.attention.total_cmp(&a.attention));
     let named = answer.blocks.iter().take(NAMED_BLOCKS);

@@ -1,15 +1,16 @@
 //! The arguments that choose a model, and loading it behind a progress bar.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use weftlm::kb::Calibration;
 use weftlm::{
-    Device, Embedder, Engine, ErrorCode, Folder, Hub, KvFormat, LoadOptions, LoadProgress,
+    Device, Embedder, Engine, Error, ErrorCode, Folder, Hub, KvFormat, LoadOptions, LoadProgress,
     ModelFiles, Quant, Result,
 };
 
 #[derive(clap::Args)]
-#[group(skip)]
+#[group(id = "loading")]
 pub struct Arguments {
     /// A Hugging Face name, or a folder of safetensors
     #[arg(long)]
@@ -38,10 +39,32 @@ pub struct Arguments {
         requires = "embeddings"
     )]
     embedder: String,
+    /// For facts: a file from `kb calibrate` [default: the one in your data folder, or ours]
+    #[arg(long, value_name = "FILE")]
+    calibration: Option<PathBuf>,
 }
 
 impl Arguments {
     pub async fn load(&self) -> Result<Engine> {
+        let mut engine = self.load_uncalibrated().await?;
+        let own = || calibration_path(&engine).filter(|path| path.exists());
+        if let Some(path) = self.calibration.clone().or_else(own) {
+            let bytes = std::fs::read(&path).map_err(|error| ErrorCode::Io.because(error));
+            let set = bytes.and_then(|it| engine.set_calibration(Calibration::from_bytes(&it)?));
+            set.map_err(|error| error.code.because(format_args!("{}: {error}", path.display())))?;
+        }
+        Ok(engine)
+    }
+
+    /// Completes the command that an error advises.
+    pub fn name_in(&self, mut error: Error) -> Error {
+        if error.code == ErrorCode::NotCalibrated {
+            error.message = error.message.replace("MODEL", &self.model);
+        }
+        error
+    }
+
+    pub async fn load_uncalibrated(&self) -> Result<Engine> {
         let Self { device, quant, threads, kv, cache_mb, .. } = *self;
         let options = LoadOptions {
             device: Some(device),
@@ -64,6 +87,11 @@ impl Arguments {
         eprintln!("Using the {kind} ({}): {}.", device.name, device.reason);
         Ok(engine)
     }
+}
+
+pub fn calibration_path(engine: &Engine) -> Option<PathBuf> {
+    let name = format!("{}.safetensors", engine.info().id);
+    Some(dirs::data_dir()?.join("weftlm").join("calibrations").join(name))
 }
 
 enum Files {

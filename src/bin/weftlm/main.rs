@@ -6,6 +6,7 @@ mod bench;
 mod docs;
 mod eval;
 mod index;
+mod kb;
 mod load;
 mod search;
 mod store;
@@ -28,6 +29,9 @@ enum Command {
     Index(index::Arguments),
     /// List the parts of a collection that bear on a question, without a model
     Search(search::Arguments),
+    /// Edit and check facts, calibrate a model for them, or open its own entries
+    #[command(subcommand)]
+    Kb(kb::Command),
     /// Measure accuracy on a data set, against a plain prompt
     Eval(eval::Arguments),
     /// Measure prefill, decoding, the first token and memory
@@ -41,6 +45,7 @@ fn main() -> ExitCode {
             Command::Batch(arguments) => batch::run(arguments).await,
             Command::Index(arguments) => index::run(arguments).await,
             Command::Search(arguments) => search::run(&arguments),
+            Command::Kb(command) => kb::run(command).await,
             Command::Eval(arguments) => eval::run(arguments).await,
             Command::Bench(arguments) => bench::run(arguments).await,
         }

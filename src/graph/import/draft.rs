@@ -31,10 +31,16 @@ pub struct Draft<'a> {
     /// RDF nodes with no name of their own so far. Each file's are distinct from the others'.
     pub blank_nodes: usize,
     pub missing_links: usize,
+    /// Whether a record that lacks part of a triple is a bad fact, and not a node.
+    pub wants_facts: bool,
     text_bytes: usize,
 }
 
 impl<'a> Draft<'a> {
+    pub fn of_facts() -> Self {
+        Self { wants_facts: true, ..Self::default() }
+    }
+
     pub fn find(&self, id: &str) -> Option<usize> {
         // A spreadsheet column with a gap in it writes 12 as 12.0.
         let whole_number = || id.strip_suffix(".0").filter(|it| it.parse::<u64>().is_ok());

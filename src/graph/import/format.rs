@@ -12,7 +12,7 @@ pub enum Format {
 
 const EXTENSIONS: [(Format, &[&str]); 6] = [
     (Format::Note, &["md", "markdown", "mdx", "txt"]),
-    (Format::Json, &["json", "jsonl", "ndjson"]),
+    (Format::Json, &["json", "jsonl", "ndjson", "kb"]),
     (Format::Table, &["csv", "tsv", "tab"]),
     (Format::Rdf, &["nt", "ttl"]),
     (Format::GraphMl, &["graphml"]),

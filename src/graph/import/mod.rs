@@ -16,15 +16,15 @@ mod smiles;
 #[cfg(test)]
 mod tests;
 mod triples;
-mod wording;
+pub(crate) mod wording;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use folder::{import_path, read_files};
 pub use format::is_importable;
-pub use triples::Triple;
 
 use super::Graph;
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
+use crate::kb::{Fact, Facts};
 use document::Document;
 use draft::Draft;
 use format::Format;
@@ -46,25 +46,36 @@ pub struct Import {
 /// Makes one graph of all the files, whatever their order.
 pub fn import(files: &[File]) -> Result<Import> {
     let documents = pick::documents(files)?;
-    let mut draft = read(&documents)?;
+    let mut draft = read(&documents, Draft::default())?;
     triples::add_entities(&mut draft)?;
     draft.finish()
 }
 
-/// Reads the files' triples in the order written, with names and relations made readable.
-pub fn import_triples(files: &[File]) -> Result<Vec<Triple>> {
-    let documents = pick::documents(files)?;
-    let draft = read(&documents)?;
-    match documents.first() {
-        Some(first) if draft.statements.is_empty() => {
-            Err(first.at(0).error("no triples; give each a subject, a relation and an object"))
+/// Reads the triples of tables, JSON, RDF and KB files, in the order written.
+pub fn import_facts(files: &[File]) -> Result<Vec<Fact>> {
+    let read_facts = || {
+        let (saved, documents): (Vec<_>, Vec<_>) = pick::documents(files)?
+            .into_iter()
+            .partition(|it| it.format == Format::Json && Facts::is_file(&it.text));
+        let draft = read(&documents, Draft::of_facts())?;
+        if let Some(first) = documents.first().filter(|_| draft.statements.is_empty()) {
+            return Err(first
+                .at(0)
+                .error("no facts; give each a subject, a relation and an object"));
         }
-        _ => triples::readable(draft),
-    }
+        let mut facts = Vec::new();
+        for file in saved {
+            file.check_readable()?;
+            let saved = Facts::from_file(&file.text).map_err(|error| file.at(0).error(error))?;
+            facts.extend(saved.iter().cloned());
+        }
+        facts.extend(triples::facts::facts(draft)?);
+        Ok(facts)
+    };
+    read_facts().map_err(|error: Error| ErrorCode::InvalidFact.because(error))
 }
 
-fn read<'a>(documents: &'a [Document<'a>]) -> Result<Draft<'a>> {
-    let mut draft = Draft::default();
+fn read<'a>(documents: &'a [Document<'a>], mut draft: Draft<'a>) -> Result<Draft<'a>> {
     let mut notes = Vec::new();
     for document in documents {
         document.check_readable()?;

@@ -83,8 +83,14 @@ fn split_camel_case(name: &str) -> String {
     words
 }
 
-/// A relation is a template with `{}` for the subject, a verb phrase or a noun.
 pub fn sentence(subject: &str, relation: &str, object: &str) -> String {
+    let stop = if object.ends_with(['.', '!', '?']) { "" } else { "." };
+    format!("{} {object}{stop}", lead_up(subject, relation))
+}
+
+/// A sentence up to its object. A relation is a template with `{}` for the subject, a verb phrase
+/// or a noun.
+pub fn lead_up(subject: &str, relation: &str) -> String {
     let first = relation.split(' ').next().unwrap_or_default();
     let last = relation.rsplit(' ').next().unwrap_or_default();
     let has_preposition = PREPOSITIONS.contains(&last);
@@ -92,13 +98,11 @@ pub fn sentence(subject: &str, relation: &str, object: &str) -> String {
         || VERBS.contains(&relation)
         || (has_preposition && first.ends_with('s') && !first.ends_with("ss"))
         || (first.ends_with("ed") && !first.ends_with("eed") && (has_preposition || first == last));
-    let lead = match relation {
-        _ if relation.contains("{}") => relation.replacen("{}", subject, 1),
+    match relation {
+        _ if relation.contains("{}") => relation.replace("{}", subject),
         _ if last == "by" && !AUXILIARIES.contains(&first) => format!("{subject} is {relation}"),
         _ if is_verb => format!("{subject} {relation}"),
         _ if has_preposition => format!("{subject} is {relation}"),
         _ => format!("The {relation} of {subject} is"),
-    };
-    let stop = if object.ends_with(['.', '!', '?']) { "" } else { "." };
-    format!("{lead} {object}{stop}")
+    }
 }

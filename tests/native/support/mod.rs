@@ -7,7 +7,7 @@ pub mod requests;
 use std::path::Path;
 
 use pollster::block_on;
-use weftlm::{Answer, Device, Engine, Folder, LoadOptions, Quant, Request, Result};
+use weftlm::{Answer, Device, Engine, Folder, Hub, LoadOptions, Quant, Request, Result};
 
 use crate::tiny::{Storage, TinyModel};
 
@@ -23,12 +23,19 @@ macro_rules! on_both_backends {
     };
 }
 
+pub const SMOL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+pub const GPT2: &str = "openai-community/gpt2";
+
 pub fn unquantised(device: Device) -> LoadOptions {
     LoadOptions { device: Some(device), quant: Some(Quant::None), ..Default::default() }
 }
 
 pub fn load_folder(folder: &Path, options: LoadOptions) -> Result<Engine> {
     block_on(Engine::load(&Folder::new(folder), options, |_| {}))
+}
+
+pub fn load_hub(name: &str, options: LoadOptions) -> Engine {
+    block_on(Engine::load(&Hub::new(name).unwrap(), options, |_| {})).unwrap()
 }
 
 pub fn load(model: &TinyModel, options: LoadOptions) -> Engine {

@@ -25,9 +25,17 @@ pub enum Condition {
     Exact,
     Shared,
     Distance,
+    /// For edits: each fact stated ahead of its own prompts
+    InPrompt,
+    /// For edits: all the facts loaded as a KB
+    Facts,
 }
 
 impl Condition {
+    pub const FOR_GRAPHS: [Self; 5] =
+        [Self::Sequential, Self::Default, Self::NoEdges, Self::DroppedEdges, Self::AddedEdges];
+    pub const FOR_EDITS: [Self; 2] = [Self::InPrompt, Self::Facts];
+
     pub fn collection(self, graph: &Graph, seed: u64) -> Result<Collection> {
         let (mut graph, mut rng) = (graph.clone(), fastrand::Rng::with_seed(seed));
         rng.shuffle(&mut graph.blocks);

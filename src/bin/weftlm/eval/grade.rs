@@ -22,11 +22,13 @@ impl Expected {
 
 /// Where `text` has `phrase` as whole words, whatever the case and punctuation.
 pub fn find(text: &str, phrase: &str) -> Option<usize> {
-    let spaced = |text: &str| {
-        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
-    };
     spaced(text).find(&spaced(phrase))
+}
+
+/// Each word in lower case, between spaces.
+pub fn spaced(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
 }
 
 #[cfg(test)]

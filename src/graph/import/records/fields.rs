@@ -17,6 +17,7 @@ pub const TARGET: &[&str] =
 pub const SUBJECT: &[&str] = &["subject", "head"];
 pub const RELATION: &[&str] = &["relation", "predicate", "relationship", "property", "rel"];
 pub const OBJECT: &[&str] = &["object", "tail"];
+pub const ALIASES: &[&str] = &["aliases", "alias"];
 /// Gephi puts `Directed` or `Undirected` here; other tools put a relation.
 pub const TYPE: &[&str] = &["type"];
 

@@ -67,9 +67,14 @@ impl<'a> Reader<'a, '_> {
             self.read_native(&members)
         } else if members.contains_key("nodes") || members.contains_key("edges") {
             self.read_node_link(&members)
+        } else if members.contains_key("facts") && !members.contains_key("id") {
+            let facts = self.list(&members, &["facts"])?;
+            facts
+                .into_iter()
+                .try_for_each(|fact| self.record(fact)?.add_as(Kind::Triple, self.draft))
         } else {
             let record = self.record(item)?;
-            let kind = record.kind()?;
+            let kind = if self.draft.wants_facts { Kind::Triple } else { record.kind()? };
             record.add_as(kind, self.draft)
         }
     }
@@ -111,6 +116,11 @@ impl<'a> Reader<'a, '_> {
     fn record(&self, item: &'a RawValue) -> Result<Record<'a>> {
         let mut record = Record::new(self.document.place_of(item.get()));
         for (name, value) in self.parse::<Map<String, Value>>(item)? {
+            if let Some(names) =
+                value.as_array().filter(|_| fields::ALIASES.contains(&&*fields::key(&name)))
+            {
+                record.aliases.extend(names.iter().map(readable));
+            }
             match value {
                 Value::Array(ids) if fields::REFERENCES.contains(&&*fields::key(&name)) => {
                     record.references.extend(ids.iter().map(readable));

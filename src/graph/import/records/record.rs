@@ -21,13 +21,21 @@ pub struct Record<'a> {
     fields: Vec<Field>,
     /// Ids of the nodes that this one links to or cites.
     pub references: Vec<String>,
+    /// Given as a list, and not as one text with separators.
+    pub aliases: Vec<String>,
     pub undirected: bool,
     place: Place<'a>,
 }
 
 impl<'a> Record<'a> {
     pub fn new(place: Place<'a>) -> Self {
-        Self { fields: Vec::new(), references: Vec::new(), undirected: false, place }
+        Self {
+            fields: Vec::new(),
+            references: Vec::new(),
+            aliases: Vec::new(),
+            undirected: false,
+            place,
+        }
     }
 
     /// An empty value is the same as none.
@@ -102,7 +110,14 @@ impl<'a> Record<'a> {
         };
         let is_web_address = is_iri(&triple.object) && !is_iri(&triple.subject);
         let object_kind = if is_web_address { ObjectKind::Literal } else { ObjectKind::Name };
-        draft.add_statement(Statement { triple, object_kind, place: self.place })
+        let (id, listed) = (self.take(&["id"]), self.take(fields::ALIASES));
+        let mut aliases = std::mem::take(&mut self.aliases);
+        if let Some(listed) = listed.filter(|_| aliases.is_empty()) {
+            aliases.extend(
+                listed.split(['|', ';']).filter(|it| !it.trim().is_empty()).map(String::from),
+            );
+        }
+        draft.add_statement(Statement { triple, object_kind, id, aliases, place: self.place })
     }
 
     fn link(&self, edge: Edge, relation: Option<String>) -> Link<'a> {

@@ -1,5 +1,7 @@
 use super::{edges, files, imported, refusal, texts};
-use crate::graph::import::{Triple, import_triples};
+use crate::ErrorCode;
+use crate::graph::import::import_facts;
+use crate::kb::Fact;
 
 const FACTS: &str = "ada_byron\tplace_of_birth\tlondon\nlondon\tlocatedIn\tengland\n\
                      ada_byron\tname\tAda\n";
@@ -42,14 +44,53 @@ fn turtle_uses_english_labels_and_numbers_its_blank_nodes() {
 }
 
 #[test]
-fn triples_are_read_in_order_and_keep_their_templates() {
-    let csv = "subject,relation,object\nzoe_b,{} lives in,Oslo\nAl,homePage,https://a.example/x_y";
-    let expected = [["zoe b", "{} lives in", "Oslo"], ["Al", "home page", "https://a.example/x_y"]]
-        .map(|parts| parts.map(String::from))
-        .map(|[subject, relation, object]| Triple { subject, relation, object });
-    assert_eq!(import_triples(&files(&[("f.csv", csv)])).unwrap(), expected);
-    let error = import_triples(&files(&[("f.csv", "id,text\na,b")])).unwrap_err();
-    assert!(error.message.contains("no triples"), "{error}");
+fn facts_keep_their_order_text_ids_and_aliases_in_every_format() {
+    let aliases = Some(vec!["Zed".to_owned(), "B, Zoe".to_owned()]);
+    let expected = [
+        Fact { id: Some("7".into()), aliases, ..Fact::new("zoe_b", "{} logs in as", "z_b") },
+        Fact::new("Al", "homePage", "https://a.example/x_y"),
+    ];
+    let first = r#"{"id": 7, "subject": "zoe_b", "relation": "{} logs in as", "object": "z_b", "aliases": ["Zed", "B, Zoe"]}"#;
+    let second = r#"{"Subject": "Al", "predicate": "homePage", "object": "https://a.example/x_y"}"#;
+    let csv = "ID,subject,relation,object,Aliases\n7,zoe_b,{} logs in as,z_b,\"Zed | B, Zoe\"\n,Al,homePage,https://a.example/x_y";
+    for (name, text) in [
+        ("f.csv", csv.to_owned()),
+        ("f.jsonl", format!("{first}\n{second}")),
+        ("f.json", format!("[{first}, {second}]")),
+        ("f.json", format!(r#"{{"facts": [{first}, {second}]}}"#)),
+    ] {
+        assert_eq!(import_facts(&files(&[(name, &text)])).unwrap(), expected, "{text}");
+    }
+    let turtle = r#"@prefix : <http://example.org/> .
+        :Q1 <http://www.w3.org/2000/01/rdf-schema#label> "Aachen"@de, "Aix"@en ; :ownedBy :BigCompany ."#;
+    let aix = Fact {
+        aliases: Some(vec!["Aachen".into()]),
+        ..Fact::new("Aix", "owned by", "Big Company")
+    };
+    assert_eq!(import_facts(&files(&[("f.ttl", turtle)])).unwrap(), [aix]);
+}
+
+#[test]
+fn a_bad_fact_is_named_by_line_and_cause() {
+    for (name, text, message) in [
+        ("f.csv", "subject,relation,object\na,b,c\nd,e,", "f.csv, line 3: the object is missing"),
+        (
+            "f.csv",
+            "id,text\na,b",
+            "f.csv, line 1: no facts; give each a subject, a relation and an object",
+        ),
+        (
+            "f.jsonl",
+            "\n{\"id\": 1, \"subject\": \"a\", \"object\": 2}",
+            "f.jsonl, line 2: the relation is missing",
+        ),
+        ("f.tsv", "a\tb\tc\n-\te\tf", "f.tsv, line 2: the name \"-\" must have from 1 to 40 words"),
+    ] {
+        assert_eq!(
+            import_facts(&files(&[(name, text)])).unwrap_err(),
+            ErrorCode::InvalidFact.because(message)
+        );
+    }
 }
 
 #[test]

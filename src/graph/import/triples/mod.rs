@@ -1,5 +1,6 @@
 //! Knowledge graphs: one block an entity, with its facts as sentences.
 
+pub mod facts;
 mod names;
 pub mod rdf;
 
@@ -26,6 +27,8 @@ impl Triple {
 pub struct Statement<'a> {
     pub triple: Triple,
     pub object_kind: ObjectKind,
+    pub id: Option<String>,
+    pub aliases: Vec<String>,
     pub place: Place<'a>,
 }
 
@@ -65,17 +68,4 @@ pub fn add_entities(draft: &mut Draft) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn readable(mut draft: Draft) -> Result<Vec<Triple>> {
-    let statements = std::mem::take(&mut draft.statements);
-    let names = Names::new(&statements, &draft);
-    let facts = statements.iter().filter(|statement| !is_label(&statement.triple.relation));
-    facts
-        .map(|statement| {
-            let triple = names.readable(statement);
-            draft.count_text(triple.bytes(), statement.place)?;
-            Ok(triple)
-        })
-        .collect()
 }

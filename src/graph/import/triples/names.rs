@@ -53,6 +53,10 @@ impl<'a> Names<'a> {
         self.relations.contains(id)
     }
 
+    pub fn is_given(&self, id: &str) -> bool {
+        self.given.contains_key(id)
+    }
+
     pub fn readable(&self, statement: &Statement) -> Triple {
         let Triple { subject, relation, object } = &statement.triple;
         let name = |id: &str, derive: fn(&str) -> String| {

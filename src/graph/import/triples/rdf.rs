@@ -40,7 +40,13 @@ pub fn read<'a>(document: &'a Document, draft: &mut Draft<'a>) -> Result<()> {
             relation: spell(triple.predicate.into()),
             object: spell(triple.object),
         };
-        draft.add_statement(Statement { triple, object_kind, place: document.at(0) })?;
+        draft.add_statement(Statement {
+            triple,
+            object_kind,
+            id: None,
+            aliases: Vec::new(),
+            place: document.at(0),
+        })?;
     }
     Ok(())
 }

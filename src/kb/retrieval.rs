@@ -1,0 +1,128 @@
+//! Which facts may fire at the end of a text: those of the subjects that it is about.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::fact::Fact;
+use super::facts::Facts;
+use super::names::{Gap, Name, Word, words};
+
+/// Only this much of the end of a text is searched.
+const REACH_BYTES: usize = 2048;
+
+/// A prompt, and its reply so far.
+pub struct Passage {
+    text: String,
+    /// Where the sentence that the reply goes on from starts.
+    statement: usize,
+}
+
+impl Passage {
+    pub fn new(prompt: String) -> Self {
+        let spaced = format!("{prompt} ");
+        let ends = ["\n", ". ", "? ", "! "].into_iter().filter_map(|end| spaced.rfind(end));
+        Self { statement: ends.max().map_or(0, |end| end + 1), text: prompt }
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.text += text;
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// By subject, last named first. A fact that has just been stated is left out, or it would be
+    /// stated again and again.
+    pub fn retrieve(&self, facts: &Facts) -> Vec<Vec<Arc<Fact>>> {
+        let start = self.text.floor_char_boundary(self.text.len().saturating_sub(REACH_BYTES));
+        let names = topics(facts, &words(&self.text[start..]));
+        if names.is_empty() {
+            return Vec::new();
+        }
+        let statement = &self.text[self.statement.max(start)..];
+        let stated = words(statement);
+        let found = matches(facts, &stated);
+        let unstated = |name: Name| {
+            let mention = found.iter().rfind(|(other, _)| *other == name).map(|(_, run)| run);
+            let is_stated = |fact: &Fact| match &words(&fact.object)[..] {
+                [] => statement.contains(&fact.object),
+                object => follows(&stated, object, mention),
+            };
+            let mut relations = FxHashSet::default();
+            let newest = facts
+                .named(name)
+                .into_iter()
+                .rev()
+                .filter(|it| relations.insert(it.relation_key()));
+            newest.filter(|fact| !is_stated(fact)).cloned().collect::<Vec<_>>()
+        };
+        names.into_iter().map(unstated).filter(|facts| !facts.is_empty()).collect()
+    }
+}
+
+/// Whether `object` comes after the mention, or takes it in as part of something longer.
+fn follows(words: &[Word], object: &[Word], mention: Option<&Range<usize>>) -> bool {
+    words.windows(object.len()).zip(0..).any(|(run, start)| {
+        let end = start + object.len();
+        mention.is_none_or(|it| end > it.end || (end == it.end && start < it.start))
+            && run.iter().zip(object).all(|(word, other)| word.is_spelt_as(other))
+    })
+}
+
+/// The subjects that the last words are about, last named first. A subject lasts for its own
+/// sentence, and through later ones until they name something else.
+fn topics(facts: &Facts, words: &[Word]) -> Vec<Name> {
+    let found = matches(facts, words);
+    let mut live: Vec<&(Name, Range<usize>)> = Vec::new();
+    let (mut upcoming, mut earlier, mut at) = (found.iter().peekable(), 0, 0);
+    while let Some(word) = words.get(at) {
+        if word.gap == Gap::Sentence {
+            earlier = live.len();
+        }
+        let matched = upcoming.next_if(|(_, run)| run.start == at);
+        let changes_topic = match matched {
+            Some((_, run)) => !words[run.clone()].iter().all(Word::is_common),
+            // A surname alone still means the same person.
+            None => {
+                let mut named = live.iter().flat_map(|(_, run)| &words[run.clone()]);
+                word.looks_like_a_name() && !named.any(|part| part.is_spelt_as(word))
+            }
+        };
+        if changes_topic {
+            live.drain(..std::mem::take(&mut earlier));
+        }
+        live.extend(matched);
+        at = matched.map_or(at + 1, |(_, run)| run.end);
+    }
+    let mut seen = FxHashSet::default();
+    live.iter().rev().map(|&&(name, _)| name).filter(|&name| seen.insert(name)).collect()
+}
+
+/// The longest name at each place, from left to right.
+fn matches(facts: &Facts, words: &[Word]) -> Vec<(Name, Range<usize>)> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    while start < words.len() {
+        let runs = words[start..].iter().take(facts.longest_name());
+        let runs = runs.scan(Name::default(), |name, word| {
+            *name = name.then(word);
+            Some(*name)
+        });
+        let named = runs.zip(start + 1..).filter(|&(name, _)| facts.has_name(name));
+        let longest = named.map(|(name, end)| (name, start..end)).last();
+        let longest = longest.filter(|(_, run)| !is_inside_a_longer_name(words, run));
+        start = longest.as_ref().map_or(start + 1, |(_, run)| run.end);
+        found.extend(longest);
+    }
+    found
+}
+
+/// York is not New York, and Apple is not Apple Records. Longer names seldom nest like that.
+fn is_inside_a_longer_name(words: &[Word], run: &Range<usize>) -> bool {
+    let joined =
+        |pair: &[Word]| pair[1].gap == Gap::Space && pair.iter().all(Word::looks_like_a_name);
+    let around = &words[run.start.saturating_sub(1)..words.len().min(run.end + 1)];
+    run.len() == 1 && around.windows(2).any(joined)
+}

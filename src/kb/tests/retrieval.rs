@@ -1,0 +1,76 @@
+use crate::kb::retrieval::Passage;
+use crate::kb::{Fact, Facts};
+
+/// The objects of the facts that are admitted after a prompt and a reply.
+fn admitted(prompt: &str, reply: &str) -> String {
+    let rows = [
+        ("York", "Ouse"),
+        ("Mara Voss", "old"),
+        ("Mara Voss", "Oslo"),
+        ("Mara", "Ely"),
+        ("C++", "plus"),
+        ("Straße", "road"),
+        ("東京", "日本"),
+        ("It", "novel"),
+        ("Kingdom of Italy", "Italy"),
+        ("Apple", "Apple Park"),
+    ];
+    let facts: Facts = Vec::from(rows.map(|(subject, object)| Fact::new(subject, "home", object)))
+        .try_into()
+        .unwrap();
+    let mut passage = Passage::new(prompt.to_owned());
+    passage.push(reply);
+    let objects = passage
+        .retrieve(&facts)
+        .concat()
+        .iter()
+        .map(|fact| fact.object.clone())
+        .collect::<Vec<_>>();
+    objects.join(" ")
+}
+
+#[test]
+fn a_subject_is_matched_whole_in_any_case() {
+    for (text, expected) in [
+        ("MARA VOSS lives in", "Oslo"),
+        ("mara_voss's home is", "Oslo"),
+        ("Mara lives in", "Ely"),
+        ("In York, the river is", "Ouse"),
+        ("New York lies on", ""),
+        ("Yorkshire lies on", ""),
+        ("C was made by", ""),
+        ("c++ was made by", "plus"),
+        ("STRASSE means", "road"),
+        ("首都の東京は", "日本"),
+    ] {
+        assert_eq!(admitted(text, ""), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_subject_lasts_until_a_later_sentence_names_something_else() {
+    for (text, expected) in [
+        ("Mara Voss paints. She lives in", "Oslo"),
+        ("Mara Voss paints. Voss lives in", "Oslo"),
+        ("Mara Voss paints. Tom lives in", ""),
+        ("Mara Voss paints. york lies on", "Ouse"),
+        ("Unlike Mara Voss, York lies on", "Ouse Oslo"),
+        ("What is the river of York? It is", "novel Ouse"),
+    ] {
+        assert_eq!(admitted(text, ""), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_fact_that_was_just_stated_waits_for_its_subject_to_be_named_again() {
+    for (prompt, reply, expected) in [
+        ("Mara Voss lives in", " Oslo,", ""),
+        ("Mara Voss lives in Oslo,", "", ""),
+        ("Mara Voss lives in", " Oslo. Mara Voss lives in", "Oslo"),
+        ("Does Mara Voss live in Oslo or Rome?\n", "", "Oslo"),
+        ("The Kingdom of Italy", " lies in", "Italy"),
+        ("Apple is based in", " Apple Park", ""),
+    ] {
+        assert_eq!(admitted(prompt, reply), expected, "{prompt}{reply}");
+    }
+}
