@@ -80,9 +80,46 @@ stop?: Array<string>,
 /**
  * Score this text in place of generating.
  */
-continuation?: string, };
+continuation?: string,
+/**
+ * Facts to answer by. They take no prompt tokens.
+ */
+facts?: Array<Fact>,
+/**
+ * Report, for each token, how each admitted fact scored.
+ */
+trace?: boolean,
+/**
+ * Report, for each token and layer, this many of the model's own entries: those that fire most.
+ */
+inspect?: number,
+/**
+ * Scales the weights of some of the model's own entries.
+ */
+scales?: Array<EntryScale>, };
 
 export type Exchange = { question: string, answer: string, };
+
+export type Fact = {
+/**
+ * By default the next free number, from 1.
+ */
+id?: string, subject: string,
+/**
+ * A noun ("capital"), a verb phrase ("lives in"), or text with `{}` for the subject: the start
+ * of a sentence ("{} was born in") or a question ("Who leads {}?").
+ */
+relation: string, object: string,
+/**
+ * Other names of the subject. They serve all of its facts.
+ */
+aliases?: Array<string>, };
+
+export type EntryScale = { layer: number, entry: number,
+/**
+ * 0 switches the entry off.
+ */
+scale: number, };
 
 export type Splitter = "plain" | { "adaptive": number };
 
@@ -118,7 +155,15 @@ greedy?: Array<boolean>, usage: Usage, timings: Timings,
 /**
  * The blocks read, in the order that they were laid out.
  */
-blocks: Array<BlockRead>, };
+blocks: Array<BlockRead>,
+/**
+ * The facts that fired, in the order that they first did.
+ */
+facts: Array<FactFired>,
+/**
+ * With `trace` or `inspect`: one for each token generated or scored.
+ */
+trace?: Array<TokenTrace>, };
 
 export type FinishReason = "stop" | "length";
 
@@ -153,6 +198,58 @@ attention: number,
  */
 excerpts?: Array<string>, };
 
+export type FactFired = { id: string,
+/**
+ * Of the entry for its object's first token.
+ */
+weight: number, subject: string, relation: string, object: string, };
+
+/**
+ * What went on at the position that this token follows.
+ */
+export type TokenTrace = { token: string,
+/**
+ * With `trace`: the entries of the facts that were admitted. At most one fired.
+ */
+facts: Array<FactTrace>,
+/**
+ * If one fired: the token that would have been the likeliest without it.
+ */
+withoutFacts?: string,
+/**
+ * With `inspect`: by layer, strongest first.
+ */
+entries?: Array<EntryTrace>, };
+
+export type FactTrace = { id: string,
+/**
+ * The cosine of the position's query and the entry's key. An object's later tokens have no
+ * key: their score is 0 and their threshold -1.
+ */
+score: number, threshold: number,
+/**
+ * How clearly an object comes next. At 0, the entry cannot fire.
+ */
+gate: number,
+/**
+ * `gate * (score - threshold)` for the entry that fired, and 0 for the others.
+ */
+weight: number, };
+
+export type EntryTrace = { layer: number, entry: number, weight: number,
+/**
+ * The tokens that its value, at this weight's sign, would raise most if no layer followed.
+ */
+promotes: Array<string>, };
+
+export type Problem = { kind: ProblemKind, id: string,
+/**
+ * The fact that answers in its place, if any does.
+ */
+other?: string, };
+
+export type ProblemKind = "duplicate" | "contradiction" | "does_not_fire";
+
 /**
  * What one call of [`Engine::step`](crate::Engine::step) did.
  */
@@ -185,7 +282,23 @@ export type Quant = "none" | "q8" | "q4";
  */
 export type LoadProgress = { done: number, total: number, };
 
-export type ModelInfo = { device: DeviceInfo, quant: Quant, layers: number,
+export type ModelInfo = {
+/**
+ * The same for any quantisation of the same weights. A calibration is filed under it.
+ */
+id: string,
+/**
+ * The name of the calibration that is shipped for this model, if there is one.
+ */
+calibration: string | null, device: DeviceInfo, quant: Quant, layers: number,
+/**
+ * Of the residual stream.
+ */
+width: number,
+/**
+ * In each layer's own KB: the width of its feed-forward step.
+ */
+entries: number,
 /**
  * How many positions the model can attend over.
  */
@@ -237,4 +350,4 @@ reorderedFirstTokenMs: number, dispatchesPerToken: number, readbacksPerToken: nu
  */
 peakMemoryMb: number | null, };
 
-export type ErrorCode = "model_not_found" | "model_damaged" | "unsupported_model" | "io" | "invalid_request" | "invalid_graph" | "unknown_block" | "prompt_too_long" | "out_of_memory" | "device_unavailable" | "device_failed" | "not_finite";
+export type ErrorCode = "model_not_found" | "model_damaged" | "unsupported_model" | "io" | "invalid_request" | "invalid_graph" | "unknown_block" | "invalid_fact" | "unknown_fact" | "not_calibrated" | "prompt_too_long" | "out_of_memory" | "device_unavailable" | "device_failed" | "not_finite";

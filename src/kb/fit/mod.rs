@@ -13,8 +13,8 @@ use super::calibration::{Calibration, Settings, affine, unit};
 use super::{Rows, dot};
 
 /// Of the questions about another relation that suits the subject, the share that may fire a fact:
-/// within a text, and as a reply opens. Real tables hold closer relations, and see twice as many.
-const FALSE_FIRES: [f64; 2] = [0.015, 0.01];
+/// within a text, and as a reply opens. Real tables hold closer relations, and see more.
+const FALSE_FIRES: [f64; 2] = [0.012, 0.01];
 /// One sample in so many is kept out of the fit, to set the thresholds.
 const HELD_OUT: usize = 8;
 

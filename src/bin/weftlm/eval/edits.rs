@@ -34,6 +34,14 @@ impl Record {
         self.prompt.replace(&self.subject, "{}")
     }
 
+    /// CounterFact puts an unrelated sentence ahead of its paraphrases. Its other prompts, which
+    /// some copies file as paraphrases too, only hint at the relation.
+    fn has_lead_in(&self) -> bool {
+        self.rephrase_prompt
+            .split_once(&self.subject)
+            .is_some_and(|(before, _)| before.contains(['.', '\n']))
+    }
+
     fn is_worded_as(&self, template: &str) -> bool {
         let (before, after) = template.split_once("{}").unwrap_or(("", template));
         let mut texts = [&self.prompt, &self.rephrase_prompt, &self.locality_prompt].into_iter();
@@ -123,6 +131,13 @@ impl Edits {
                 _ => has_object,
             };
             let outcome = Outcome { condition, kind, correct, tokens: answer.usage.prompt_tokens };
+            if kind == "paraphrase" && record.has_lead_in() {
+                outcomes.push((
+                    Outcome { kind: "led in", ..outcome },
+                    text.clone(),
+                    answer.text.clone(),
+                ));
+            }
             outcomes.push((outcome, text.clone(), answer.text));
         }
         Ok(outcomes)
