@@ -87,7 +87,7 @@ fn edits_show_in_the_next_answer_and_removal_restores_the_logits() {
     assert_ne!(ask(engine, &scored(asked, &facts)).logprobs, original.logprobs);
     facts.update("3", Fact::new("France", "capital", "Lyon")).unwrap();
     assert!(ask(engine, &complete(asked, &facts)).text.starts_with(" Lyon"));
-    for other in ["The capital of Spain is", "The currency of France is the"] {
+    for other in ["The capital of Spain is", "The population of France is"] {
         assert_identical(&ask(engine, &scored(other, &facts)), &ask(engine, &scored(other, none)));
     }
     facts.remove("3").unwrap();
