@@ -1,47 +1,49 @@
-// Runs a production build of the page and the SDK in headless Chromium, on loopback.
+// Runs a production build of the page, and the package beside it, in headless Chromium on loopback.
 
-import { mkdtemp, rm } from "node:fs/promises";
-import type { AddressInfo } from "node:net";
+import { cp, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { chromium, type JSHandle, type Page } from "playwright-core";
-import { build, preview } from "vite";
+import { build } from "vite";
+import { LOOPBACK, type Server, serveFolder } from "./serve.ts";
 import { chromiumPath } from "./setup.js";
 import { root } from "./shell.js";
 
-export type Sdk = typeof import("weftlm");
+export type Sdk = typeof import("../dist/index.js");
 export type Site = Awaited<ReturnType<typeof openSite>>;
 
-const LOOPBACK = "127.0.0.1";
-const CHROMIUM_FLAGS = [
-  // Where there is no GPU, this gives WebGPU a software adapter.
-  "--enable-unsafe-webgpu",
-  `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE ${LOOPBACK}`,
-];
+export function launchOptions() {
+  const args = [
+    // Where there is no GPU, this gives WebGPU a software adapter.
+    "--enable-unsafe-webgpu",
+    `--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE ${LOOPBACK}`,
+  ];
+  return { executablePath: chromiumPath(), args };
+}
 
 export async function openSite() {
   const bundle = await mkdtemp(join(tmpdir(), "weftlm-site-"));
-  await buildSite(bundle);
-  const browser = await chromium.launch({ executablePath: chromiumPath(), args: CHROMIUM_FLAGS });
-  const servers: { close(): Promise<void> }[] = [];
+  await build({
+    root: join(root, "www", "demo"),
+    logLevel: "warn",
+    build: { outDir: bundle, emptyOutDir: true },
+  });
+  await cp(join(root, "dist"), join(bundle, "weftlm"), { recursive: true });
+  const browser = await chromium.launch(launchOptions());
+  const servers: Server[] = [];
 
-  /** Returns the URL of a folder, on an origin of its own. */
-  async function serve(folder: string): Promise<string> {
-    const server = await preview({
-      configFile: false,
-      appType: "mpa",
-      build: { outDir: folder },
-      preview: { host: LOOPBACK, port: 0 },
-    });
+  /** On an origin of its own. */
+  async function serve(folder: string): Promise<Server> {
+    const server = await serveFolder(folder);
     servers.push(server);
-    const { port } = server.httpServer.address() as AddressInfo;
-    return `http://${LOOPBACK}:${port}/`;
+    return server;
   }
-  const siteUrl = await serve(bundle);
+  const server = await serve(bundle);
 
-  async function openPage() {
-    const page = await browser.newPage();
-    await page.goto(siteUrl);
+  /** Each has a storage of its own. */
+  async function openPage(url = server.url) {
+    const page = await (await browser.newContext()).newPage();
+    await page.goto(url);
     return page;
   }
 
@@ -51,27 +53,9 @@ export async function openSite() {
     await rm(bundle, { recursive: true });
   }
 
-  return { serve, openPage, close };
+  return { server, serve, openPage, close };
 }
 
 export function importSdk(page: Page): Promise<JSHandle<Sdk>> {
-  return page.evaluateHandle<Sdk>('import("/weftlm.js")');
-}
-
-/** Builds the page, with the SDK beside it as `weftlm.js`. */
-async function buildSite(outDir: string) {
-  const demo = join(root, "www", "demo");
-  await build({
-    root: demo,
-    logLevel: "warn",
-    build: {
-      outDir,
-      emptyOutDir: true,
-      rolldownOptions: {
-        input: { page: join(demo, "index.html"), weftlm: join(root, "www", "sdk", "index.ts") },
-        preserveEntrySignatures: "strict",
-        output: { entryFileNames: "[name].js" },
-      },
-    },
-  });
+  return page.evaluateHandle<Sdk>('import("/weftlm/index.js")');
 }

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { hubFolder, openFile } from "../www/sdk/files.ts";
+import { HUB } from "../www/sdk/client/locate.ts";
 import { tools } from "./shell.js";
 
 export const SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -29,8 +29,9 @@ export async function downloadModel(name: string): Promise<string> {
   await rm(partial, { recursive: true, force: true });
   await mkdir(partial, { recursive: true });
   const download = async (file: string) => {
-    const bytes = await openFile(hubFolder(name), file);
-    if (bytes) await writeFile(join(partial, file), bytes);
+    const { ok, status, body } = await fetch(`${HUB}${name}/resolve/main/${file}`);
+    if (ok && body) await writeFile(join(partial, file), body);
+    else if (status !== 404) throw new Error(`${file} of ${name}: HTTP status ${status}`);
   };
   await Promise.all(FILES.map(download));
   if (!existsSync(join(partial, "config.json")))

@@ -184,7 +184,9 @@ def dense_inputs(question: Encoding, learns_positions: bool) -> dict[str, torch.
     def copy(encoding: Encoding, start: int) -> range:
         shift = start - encoding.start
         is_moved = encoding is question or not learns_positions
-        reads = [(read, place + shift if is_moved else read.start) for read, place in encoding.reads]
+        reads = [
+            (read, place + shift if is_moved else read.start) for read, place in encoding.reads
+        ]
         seen = [row for source, place in reads for row in copy(source, place)]
         rows = range(len(tokens), len(tokens) + len(encoding.tokens))
         tokens.extend(encoding.tokens)
@@ -238,7 +240,9 @@ class Reference:
             request.get("positions", "packed"),
         )
         question = self.tokenize(prompt) + continuation
-        return dense_inputs(layout.question(question, request.get("hops", 1)), self.learns_positions)
+        return dense_inputs(
+            layout.question(question, request.get("hops", 1)), self.learns_positions
+        )
 
     def logprobs(self, request: Request) -> list[float]:
         continuation = self.tokenize(request["continuation"])

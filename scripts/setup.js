@@ -8,13 +8,14 @@ import { findOnPath, output, run, searchFirst, TaskError, tools } from "./shell.
 
 export const WASM_TARGET = "wasm32-unknown-unknown";
 
-const CONDA_RUST = ["rust=1.96.0", `rust-std-${WASM_TARGET}=1.96.0`];
+const CONDA_RUST = ["rust=1.96.0", "rust-src=1.96.0", `rust-std-${WASM_TARGET}=1.96.0`];
 // Debian 12's lavapipe 22.3 silently ends long shader loops, so the system's is not trusted.
 const CONDA_LAVAPIPE = ["mesa-lavapipe=26", "libvulkan-loader"];
 const PYTHON_LINTERS = ["ruff==0.17.8", "mypy==2.5.0"];
 
 export function installNodePackages() {
-  if (output("npm", ["ls", "--include=dev"]) === null) run("npm", ["ci", "--include=dev"]);
+  if (output("npm", ["ls", "--include=dev"]) === null)
+    run("npm", ["ci", "--include=dev", "--ignore-scripts"]);
 }
 
 export function requireCargo() {
@@ -27,16 +28,22 @@ export function requireCargo() {
  */
 export function wasmToolchain() {
   const library = output("rustc", ["--print", "target-libdir", "--target", WASM_TARGET]);
-  if (library !== null && existsSync(library)) return {};
+  // The build compiles the standard library from its source.
+  const parts = library === null ? [] : [library, join(library, "..", "..", "src")];
+  if (parts.length > 0 && parts.every(existsSync)) return {};
 
   const folder = join(tools, "rust");
-  if (!existsSync(join(folder, "lib", "rustlib", WASM_TARGET))) {
-    console.error(`Asking rustup for ${WASM_TARGET}`);
-    if (output("rustup", ["target", "add", WASM_TARGET]) !== null) return {};
+  if (!existsSync(join(folder, "lib", "rustlib", "src"))) {
+    console.error(`Asking rustup for ${WASM_TARGET} and rust-src`);
+    const wanted = [
+      ["target", "add", WASM_TARGET],
+      ["component", "add", "rust-src"],
+    ];
+    if (wanted.every((args) => output("rustup", args) !== null)) return {};
     installFromConda(
       folder,
       CONDA_RUST,
-      `Rust has no wasm target. Install rustup (https://rustup.rs) and run \`rustup target add ${WASM_TARGET}\`.`,
+      `Rust has no wasm target. Install rustup (https://rustup.rs) and run \`rustup target add ${WASM_TARGET}\` and \`rustup component add rust-src\`.`,
     );
   }
   return searchFirst("PATH", join(folder, "bin"));

@@ -1,5 +1,6 @@
 // What the npm scripts do. This runs before anything is installed, so it imports no package.
 
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import {
   chromiumPath,
@@ -7,26 +8,12 @@ import {
   installNodePackages,
   pythonLinters,
   requireCargo,
-  WASM_TARGET,
-  wasmToolchain,
 } from "./setup.js";
-import { run, TaskError, tools } from "./shell.js";
+import { root, run, TaskError, tools } from "./shell.js";
+import { BINDINGS, buildWasm, wasmCargo } from "./wasm.js";
 
-// The wasm toolchain may not be the native one, and two toolchains would evict each other's builds.
-const WASM_BUILDS = "target/wasm";
-const WASM_LIBRARY = ["--lib", "--target", WASM_TARGET];
 const DENY_WARNINGS = ["--", "-D", "warnings"];
-
-/**
- * @param {string} command
- * @param {string[]} args
- */
-function wasmCargo(command, ...args) {
-  run("cargo", [command, "--locked", ...args], {
-    ...wasmToolchain(),
-    CARGO_TARGET_DIR: WASM_BUILDS,
-  });
-}
+const WASM_CRATES = ["engine", "import", "schema"].map((name) => `--package=weftlm-${name}`);
 
 /**
  * @param {string} program
@@ -36,28 +23,25 @@ function nodeTool(program, ...args) {
   run(`node_modules/.bin/${program}`, args);
 }
 
-function build() {
-  wasmCargo("rustc", ...WASM_LIBRARY, "--crate-type", "cdylib", "--profile", "wasm");
-  wasmCargo(
-    "run",
-    "--package",
-    "xtask",
-    "--",
-    `${WASM_BUILDS}/${WASM_TARGET}/wasm/weftlm.wasm`,
-    "www/sdk/wasm",
-  );
+/** @param {string[]} modules The wasm modules to build again. By default all. */
+function build(modules = []) {
+  installNodePackages();
+  buildWasm(modules);
+  rmSync(join(root, "dist"), { recursive: true, force: true });
+  nodeTool("tsc", "--project", "www/sdk");
+  cpSync(join(root, BINDINGS), join(root, "dist", "wasm"), { recursive: true });
+  const filter = (/** @type {string} */ path) => !path.endsWith("text");
+  cpSync(join(root, "calibration"), join(root, "dist", "calibration"), { recursive: true, filter });
 }
 
 /** @param {string[]} args */
 function start(args) {
-  installNodePackages();
   build();
   nodeTool("vite", "www/demo", ...args);
 }
 
 /** @param {string[]} args */
 function bench(args) {
-  installNodePackages();
   build();
   nodeTool("tsx", "scripts/bench.ts", ...args);
 }
@@ -79,10 +63,11 @@ function lint() {
     "scripts",
   ]);
 
-  run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...DENY_WARNINGS]);
-  wasmCargo("clippy", ...WASM_LIBRARY, ...DENY_WARNINGS);
+  run("cargo", ["clippy", "--locked", "-p=weftlm", "-p=xtask", "--all-targets", ...DENY_WARNINGS]);
+  wasmCargo("simd", "clippy", ...WASM_CRATES, ...DENY_WARNINGS);
+  wasmCargo("threads", "clippy", "--package=weftlm-engine", "--", "-D", "clippy::all");
 
-  // The SDK imports the declarations that the build writes.
+  // The build checks the SDK, and writes the declarations that the rest import.
   build();
   nodeTool("tsc", "--project", "www");
   nodeTool("tsc", "--project", ".");
@@ -95,16 +80,20 @@ function testRust(args) {
 }
 
 /** @param {string[]} args */
-function testBrowser(args) {
-  installNodePackages();
+function testPackage(args) {
   chromiumPath();
   build();
-  nodeTool("vitest", "run", "--root", "tests/browser", ...args);
+  run("cargo", ["build", "--locked"]);
+  run(
+    "node_modules/.bin/vitest",
+    ["run", "--config", "tests/package/vitest.config.ts", ...args],
+    gpuDriver(),
+  );
 }
 
 /** @param {string[]} args */
 function test(args) {
-  const stages = { lint, rust: testRust, browser: testBrowser };
+  const stages = { lint, rust: testRust, package: testPackage };
   if (args.length > 0) dispatch(stages, args);
   else for (const stage of Object.values(stages)) stage([]);
 }

@@ -4,6 +4,7 @@
 // A workgroup takes one row. Nothing is sorted: each cut-off is found by a search on its bits.
 
 @group(1) @binding(0) var<storage, read_write> logits: array<vec4<f32>>;
+// A bit for each token that was seen, then one for each that is allowed.
 @group(1) @binding(1) var<storage, read_write> seen: array<u32>;
 @group(1) @binding(2) var<storage, read_write> picks: array<Pick>;
 
@@ -11,6 +12,10 @@ const NOT_FINITE = 0xffffffffu;
 
 var<private> row_start: u32;
 var<private> peak: f32;
+
+fn has_bits(quad: u32) -> vec4<bool> {
+    return ((vec4(seen[quad / 8u]) >> (quad % 8u * 4u + LANES)) & vec4(1u)) == vec4(1u);
+}
 
 fn gaps(quad: u32) -> vec4<f32> {
     return abs(min(peak - logits[row_start + quad], vec4(1e30 * min(batch.temperature, 1.0))) / batch.temperature);
@@ -65,10 +70,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         // Drivers may assume that floats are finite, so look at the exponent's bits.
         not_finite |= any((bitcast<vec4<u32>>(values) & vec4(0x7f800000u)) == vec4(0x7f800000u));
         if penalty != 1.0 {
-            let repeated = ((vec4(seen[quad / 8u]) >> (quad % 8u * 4u + LANES)) & vec4(1u)) == vec4(1u);
-            values = select(values, select(values * penalty, values / penalty, values > vec4(0.0)), repeated);
+            values = select(values, select(values * penalty, values / penalty, values > vec4(0.0)), has_bits(quad));
         }
-        values = select(vec4(LOWEST), values, quad * 4u + LANES < vec4(VOCABULARY));
+        values = select(vec4(LOWEST), values, has_bits(QUADS + quad) & (quad * 4u + LANES < vec4(VOCABULARY)));
         logits[row_start + quad] = values;
         best = best_of(best, values, quad);
     }

@@ -37,6 +37,8 @@ pub enum ErrorCode {
     DeviceFailed,
     /// The model's logits hold NaN or infinity.
     NotFinite,
+    /// The host's pause ended the work.
+    Cancelled,
 }
 
 impl fmt::Display for ErrorCode {

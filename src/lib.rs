@@ -21,8 +21,6 @@ pub mod quant;
 mod text;
 #[cfg(test)]
 mod typescript;
-#[cfg(target_arch = "wasm32")]
-mod wasm;
 
 pub use backend::{Device, DeviceInfo};
 #[cfg(not(target_arch = "wasm32"))]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::batch::{MAX_ROWS, PAGE_TOKENS};
 use crate::kv::KvFormat;
@@ -32,6 +33,7 @@ pub enum Op {
     },
     LayerNorm(LayerNorm),
     Linear(Linear),
+    NormHeads(NormHeads),
     /// Each row's queries attend to the keys of its spans.
     Attend {
         layer: usize,
@@ -60,7 +62,7 @@ impl Op {
             | Self::LayerNorm(LayerNorm { output, .. })
             | Self::Mix(Mix { output, .. })
             | Self::Attend { output, .. } => Some(output),
-            Self::Fire(_) | Self::Record { .. } | Self::Pick { .. } => None,
+            Self::NormHeads(_) | Self::Fire(_) | Self::Record { .. } | Self::Pick { .. } => None,
         }
     }
 }
@@ -81,6 +83,16 @@ pub struct LayerNorm {
     pub bias: VectorId,
     /// The buffers' width without padding.
     pub width: usize,
+    pub epsilon: f32,
+}
+
+/// Normalises each head of the queries and keys in a buffer, then does what [`Finish::Qkv`] does.
+#[derive(Clone, Copy, Debug)]
+pub struct NormHeads {
+    pub layer: usize,
+    pub buffer: BufferId,
+    /// The queries', and the keys'.
+    pub gains: [VectorId; 2],
     pub epsilon: f32,
 }
 
@@ -219,6 +231,8 @@ pub struct Program {
     pub rotations: Arc<[f32]>,
     /// What [`Op::Record`] fills. It comes back with the picks.
     pub record: Option<BufferId>,
+    /// Tells one model's matrices from another's. Clones keep it.
+    pub owner: usize,
     matrices: usize,
     scratch: HashMap<(&'static str, usize, usize), BufferId>,
 }
@@ -226,8 +240,19 @@ pub struct Program {
 impl Program {
     pub fn new(attention: AttentionShape, rotations: Vec<f32>) -> Self {
         let (ops, buffers, vectors, scratch) = Default::default();
-        let rotations = rotations.into();
-        Self { ops, buffers, vectors, attention, rotations, record: None, matrices: 0, scratch }
+        static OWNERS: AtomicUsize = AtomicUsize::new(0);
+        let (rotations, owner) = (rotations.into(), OWNERS.fetch_add(1, Ordering::Relaxed));
+        Self {
+            ops,
+            buffers,
+            vectors,
+            attention,
+            rotations,
+            record: None,
+            owner,
+            matrices: 0,
+            scratch,
+        }
     }
 
     /// For learned positions, which rotate nothing.
@@ -271,8 +296,9 @@ impl Program {
 
     /// How many ops an encoding batch runs. A model that picks tokens needs only its KV from one.
     pub fn encoding_ops(&self) -> usize {
-        let writes_kv =
-            |op: &Op| matches!(op, Op::Linear(Linear { finish: Finish::Qkv { .. }, .. }));
+        let writes_kv = |op: &Op| {
+            matches!(op, Op::NormHeads(_) | Op::Linear(Linear { finish: Finish::Qkv { .. }, .. }))
+        };
         match (self.ops.last(), self.ops.iter().rposition(writes_kv)) {
             (Some(Op::Pick { .. }), Some(last)) => last + 1,
             _ => self.ops.len(),

@@ -2,7 +2,7 @@
 
 use ts_rs::TS;
 
-use crate::graph::{Block, Edge, Graph, Splitter};
+use crate::graph::{Block, Edge, Found, Graph, Splitter};
 use crate::kb::Fact;
 use crate::*;
 
@@ -26,6 +26,7 @@ fn the_generated_types_are_current() {
         Graph,
         Block,
         Edge,
+        Found,
         Positions,
         Answer,
         FinishReason,
@@ -38,6 +39,8 @@ fn the_generated_types_are_current() {
         EntryTrace,
         Problem,
         ProblemKind,
+        IndexProgress,
+        IndexReport,
         Step,
         LoadOptions,
         Device,

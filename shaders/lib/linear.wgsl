@@ -39,24 +39,11 @@ fn finish(row: u32, quad_in_shard: u32, products: vec4<f32>, squares: f32) {
     } else if FINISH == STORE {
         result = activate(result);
     } else if FINISH == QKV {
-        let place = batch.rows[turn + row];
-        let head = quad / HEAD_QUADS;
-        if head < HEADS + KV_HEADS {
-            result = rotate(result, place.position, quad % HEAD_QUADS, 1.0);
-        }
-        if head >= HEADS {
-            store_kv(place, head - HEADS, quad % HEAD_QUADS, result);
+        result = rotate_and_store(batch.rows[turn + row], quad / HEAD_QUADS, quad % HEAD_QUADS, result);
+        if quad >= HEADS * HEAD_QUADS {
             return;
         }
     }
     output[at] = result.xy;
     output[at + 1u] = result.zw;
-}
-
-// Heads count through the keys, then the values, then any padding.
-fn store_kv(place: Row, head: u32, quad: u32, value: vec4<f32>) {
-    if head < 2u * KV_HEADS {
-        let start = kv_index(place.page, head % KV_HEADS, head / KV_HEADS, place.position % PAGE_TOKENS);
-        kv[start + quad] = pack_kv(value);
-    }
 }

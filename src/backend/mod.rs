@@ -167,11 +167,12 @@ impl Backend {
         }
     }
 
-    /// `seen` has a bit for each token that the repetition penalty applies to. Picks add to it.
-    pub fn set_sampling(&mut self, sampling: Sampling, seen: Vec<u32>) {
+    /// The sets have a bit for each token: those that the repetition penalty applies to, which picks
+    /// add to; and those that may be picked.
+    pub fn set_sampling(&mut self, sampling: Sampling, sets: [Vec<u32>; 2]) {
         match self {
-            Self::Cpu(cpu) => cpu.set_sampling(sampling, seen),
-            Self::Gpu(gpu) => gpu.set_sampling(sampling, &seen),
+            Self::Cpu(cpu) => cpu.set_sampling(sampling, sets),
+            Self::Gpu(gpu) => gpu.set_sampling(sampling, &sets.concat()),
         }
     }
 

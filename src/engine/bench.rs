@@ -67,6 +67,7 @@ impl Engine {
 
         let mut samples = Vec::new();
         for _ in 0..runs {
+            self.model.pace.pause().await?;
             self.clear_cache();
             let plain =
                 self.time(self.prompt(Vec::new(), 0, prompt_tokens, decode_tokens + 1)).await?;

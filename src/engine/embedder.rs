@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::pace::Pace;
 use super::{LoadOptions, LoadProgress};
 use crate::backend::Backend;
 use crate::batch::{Batch, MAX_ROWS, PageId};
 use crate::cache::{Records, Store};
 use crate::error::Result;
-use crate::format::ModelFiles;
+use crate::format::{ByteSink, ModelFiles, source};
 use crate::graph::{Index, Vector};
 use crate::model::{Bert, Loaded, load};
 use crate::program::BufferId;
@@ -19,6 +20,13 @@ const PAGES: usize = 64;
 /// Parts embedded between reports of progress.
 const PARTS_PER_STEP: usize = 16;
 
+#[derive(Clone, Copy)]
+pub(super) struct Saving {
+    pub saves: bool,
+    /// Then the store must end up with every vector, even those that are known.
+    pub is_indexing: bool,
+}
+
 pub struct Embedder {
     backend: Backend,
     tokenizer: Tokenizer,
@@ -26,6 +34,7 @@ pub struct Embedder {
     states: BufferId,
     width: usize,
     max_tokens: usize,
+    pub(super) pace: Pace,
     /// By the hash of a part's text.
     known: FxHashMap<u128, Vector>,
 }
@@ -36,11 +45,22 @@ impl Embedder {
         options: LoadOptions,
         on_progress: impl FnMut(LoadProgress),
     ) -> Result<Self> {
-        let config = Bert::read(files).await?;
-        let tokenizer = Tokenizer::read(files, config.sizes.vocab_size).await?;
+        Self::load_and_pack(files, options, None, on_progress).await
+    }
+
+    /// Also writes the model to `sink`, as a pack that loads quickly.
+    pub async fn load_and_pack(
+        files: &impl ModelFiles,
+        options: LoadOptions,
+        sink: Option<&dyn ByteSink>,
+        mut on_progress: impl FnMut(LoadProgress),
+    ) -> Result<Self> {
+        let source = source::open(files).await?;
+        let config = Bert::new(&source.0.config)?;
+        let tokenizer = Tokenizer::new(&source.0, config.sizes.vocab_size)?;
         let (blueprint, states) = config.blueprint();
         let Loaded { mut backend, fingerprint, .. } =
-            load(files, blueprint, options, on_progress).await?;
+            load(source, blueprint, options, sink, &mut on_progress).await?;
         backend.grow_pages(PAGES, PAGES)?;
         // Every token attends to the later ones too, so a text must fit one batch.
         let (width, max_tokens) =
@@ -52,6 +72,7 @@ impl Embedder {
             states,
             width,
             max_tokens,
+            pace: Pace::new(false),
             known: FxHashMap::default(),
         })
     }
@@ -62,6 +83,7 @@ impl Embedder {
         let texts = texts.iter().map(|text| self.tokenizer.encode_sentence(text, self.max_tokens));
         let (texts, mut vectors) = (texts.collect::<Result<Vec<_>>>()?, Vec::new());
         while vectors.len() < texts.len() {
+            self.pace.pause().await?;
             let left = texts[vectors.len()..].iter().map(Vec::as_slice);
             vectors.extend(self.run(Batch::pack(left, &pages, &[], 0)).await?);
         }
@@ -89,14 +111,17 @@ impl Embedder {
         &mut self,
         index: &Index,
         store: Option<std::rc::Rc<dyn Store>>,
-        saves: bool,
+        Saving { saves, is_indexing }: Saving,
         mut on_progress: impl FnMut(usize, usize),
     ) -> Result<Vec<Vector>> {
         let records = store.map(|store| Records { store, fingerprint: self.fingerprint });
         let mut missing = Vec::new();
         for (_, part) in index.parts() {
-            if self.known.contains_key(&part.hash()) {
+            if self.known.contains_key(&part.hash()) && !is_indexing {
                 continue;
+            }
+            if records.is_some() {
+                self.pace.pause().await?;
             }
             let stored = match &records {
                 Some(records) => records.get(&part.hash().to_le_bytes(), self.width).await,

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::embedder::Saving;
 use super::kb::Wiring;
 use super::prefill::Prefill;
 use super::prompt::Texts;
 use super::reading::Reader;
 use super::{Engine, Request};
-use crate::batch::MAX_ROWS;
 use crate::error::{Result, bail};
 use crate::graph::{Collection, PartId};
 use crate::layout::{Placed, Plan};
@@ -28,19 +28,24 @@ impl Default for Shard {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "phase", rename_all = "snake_case")]
 pub enum IndexProgress {
     Embedding { done: usize, total: usize },
     Encoding { done: usize, total: usize },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", serde(rename_all = "camelCase"))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase"))]
 pub struct IndexReport {
     /// Blocks and parts of blocks in the shard.
     pub parts: usize,
     /// Of those, how many the store lacked.
     pub encoded_parts: usize,
     pub computed_tokens: usize,
+    #[cfg_attr(test, ts(type = "number"))]
     pub written_bytes: u64,
 }
 
@@ -49,6 +54,18 @@ impl Engine {
     /// left alone, so a run that was cut short goes on where it stopped.
     pub async fn index(
         &mut self,
+        collection: &Collection,
+        like: &Request,
+        shard: Shard,
+        on_progress: impl FnMut(IndexProgress),
+    ) -> Result<IndexReport> {
+        self.index_from(0, collection, like, shard, on_progress).await
+    }
+
+    /// Goes on from the `done` of an earlier run's last encoding progress, on the same collection.
+    pub async fn index_from(
+        &mut self,
+        mut done: usize,
         collection: &Collection,
         like: &Request,
         shard: Shard,
@@ -68,8 +85,16 @@ impl Engine {
         let (index, mut vectors) = (collection.index(), None);
         if let Some(embedder) = &mut self.embedder {
             let report = |done, total| on_progress(IndexProgress::Embedding { done, total });
-            vectors =
-                Some(embedder.embed_parts(index, Some(records.store.clone()), true, report).await?);
+            vectors = Some(
+                embedder
+                    .embed_parts(
+                        index,
+                        Some(records.store.clone()),
+                        Saving { saves: true, is_indexing: done == 0 },
+                        report,
+                    )
+                    .await?,
+            );
         }
         let wiring = Wiring::new(like, &model.anatomy)?;
         model.wire(&wiring)?;
@@ -81,13 +106,12 @@ impl Engine {
 
         let mut report = IndexReport { parts: parts.len(), ..IndexReport::default() };
         let mut reader = Reader::new(like, collection, vectors.as_deref(), model)?;
-        let mut done = 0;
         while done < parts.len() {
             on_progress(IndexProgress::Encoding { done, total: parts.len() });
             // Small parts go together, to fill a batch.
             let mut bytes = 0;
             let group = parts[done..].iter().take_while(|&&id| {
-                let fits = bytes < 4 * MAX_ROWS;
+                let fits = bytes < 4 * model.pace.rows;
                 bytes += index.part(id).text().len();
                 fits
             });
@@ -108,13 +132,17 @@ impl Engine {
                 }
             }
             let mut prefill = Prefill::new(plan, &lacking, HashSet::new(), &mut model.cache);
-            while prefill.advance(model).await? {}
+            model.pace.pause().await?;
+            while prefill.advance(model).await? {
+                model.pace.pause().await?;
+            }
             for placed in lacking {
                 report.written_bytes += model.save(prefill.plan.get(placed.encoding)).await?;
             }
             report.computed_tokens += prefill.total;
             model.cache.release();
         }
+        on_progress(IndexProgress::Encoding { done, total: parts.len() });
         Ok(report)
     }
 }

@@ -1,12 +1,14 @@
 //! The public API: load a model, then run requests on it one at a time, step by step.
 
 mod bench;
+mod constraint;
 mod embedder;
 mod goal;
 mod index;
 mod kb;
 mod model;
 mod options;
+mod pace;
 mod prefill;
 mod prompt;
 mod reading;
@@ -17,28 +19,32 @@ mod watch;
 
 use std::rc::Rc;
 
-use serde_json::Value;
 use web_time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::bench::{BenchOptions, BenchReport, peak_memory_bytes};
+pub use self::constraint::Constraint;
 pub use self::embedder::Embedder;
+use self::embedder::Saving;
 pub use self::index::{IndexProgress, IndexReport, Shard};
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
 pub use self::kb::CalibrationProgress;
 pub use self::kb::{Problem, ProblemKind};
 use self::model::Model;
 pub use self::options::{LoadOptions, LoadProgress, ModelInfo};
+use self::pace::Pace;
+pub use self::pace::Pause;
 use self::prompt::{Embeddings, Prompt, questions};
 pub use self::request::*;
 use self::run::Run;
 use crate::backend::Device;
 use crate::cache::{Cache, Records, Store};
 use crate::error::{ErrorCode, Result, bail};
-use crate::format::{ModelFiles, read_json};
-use crate::graph::Collection;
+use crate::format::source::{self, Description};
+use crate::format::{ByteSink, ModelFiles};
+use crate::graph::{Collection, Vector};
 use crate::kb::shipped_name;
-use crate::model::{Loaded, language_model, load, read_config};
+use crate::model::{Loaded, language_model, load};
 use crate::text::{ChatTemplate, Tokenizer};
 
 pub struct Engine {
@@ -53,19 +59,28 @@ impl Engine {
         options: LoadOptions,
         on_progress: impl FnMut(LoadProgress),
     ) -> Result<Self> {
-        let config = read_config(files).await?;
-        let (blueprint, anatomy) = language_model(&config, options.kv.unwrap_or_default())?;
-        let tokenizer = Tokenizer::read(files, anatomy.vocabulary).await?;
-        let template = ChatTemplate::read(files).await?;
-        let generation: Value =
-            read_json(files, "generation_config.json").await?.unwrap_or_default();
+        Self::load_and_pack(files, options, None, on_progress).await
+    }
+
+    /// Also writes the model to `sink`, as a pack: one file, already quantised, that loads quickly.
+    pub async fn load_and_pack(
+        files: &impl ModelFiles,
+        options: LoadOptions,
+        sink: Option<&dyn ByteSink>,
+        mut on_progress: impl FnMut(LoadProgress),
+    ) -> Result<Self> {
+        let source = source::open(files).await?;
+        let description @ Description { config, generation_config, .. } = &source.0;
+        let (blueprint, anatomy) = language_model(config, options.kv.unwrap_or_default())?;
+        let tokenizer = Tokenizer::new(description, anatomy.vocabulary)?;
+        let template = ChatTemplate::new(description);
         let end_tokens = tokenizer.end_tokens(
-            [&config["eos_token_id"], &generation["eos_token_id"]],
+            [&config["eos_token_id"], &generation_config["eos_token_id"]],
             template.end_token(),
         );
         let shape = blueprint.program.attention;
-        let Loaded { backend, mut program, device, weight_bytes, fingerprint } =
-            load(files, blueprint, options, on_progress).await?;
+        let Loaded { backend, mut program, device, quant, weight_bytes, fingerprint } =
+            load(source, blueprint, options, sink, &mut on_progress).await?;
 
         let is_roomy = device.kind == Device::Cpu && cfg!(not(target_arch = "wasm32"));
         let budget =
@@ -79,7 +94,7 @@ impl Engine {
             calibration: shipped_name(&id),
             id,
             device,
-            quant: options.quant.unwrap_or_default(),
+            quant,
             layers: shape.layers,
             width: anatomy.width,
             entries: anatomy.entries,
@@ -87,6 +102,7 @@ impl Engine {
             weight_bytes,
         };
         let model = Model {
+            pace: Pace::new(info.device.kind == Device::Cpu),
             info,
             shape,
             fingerprint,
@@ -114,8 +130,35 @@ impl Engine {
     }
 
     /// Blocks are then found and linked by meaning as well as by words.
-    pub fn set_embedder(&mut self, embedder: Embedder) {
+    pub fn set_embedder(&mut self, mut embedder: Embedder) {
+        embedder.pace.pause.clone_from(&self.model.pace.pause);
         self.embedder = Some(embedder);
+    }
+
+    /// Set it before any embedder.
+    pub fn set_pause(&mut self, pause: Pause) {
+        self.model.pace.pause = Some(pause);
+    }
+
+    /// Unit vectors, from the embedder.
+    pub async fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vector>> {
+        match &mut self.embedder {
+            Some(embedder) => embedder.embed(texts).await,
+            None => bail!(InvalidRequest, "the model was loaded without an embedder"),
+        }
+    }
+
+    /// What a constraint needs to know: `tokenizer.json`, and the tokens that end an answer.
+    pub fn vocabulary(&self) -> (&str, &[u32]) {
+        (&self.model.tokenizer.json, &self.model.end_tokens)
+    }
+
+    /// Limits the tokens of the request that has just started.
+    pub fn constrain(&mut self, constraint: Constraint) -> Result<()> {
+        match &mut self.run {
+            Some(run) => run.constrain(constraint),
+            None => bail!(InvalidRequest, "no request is running"),
+        }
     }
 
     pub fn info(&self) -> &ModelInfo {
@@ -166,7 +209,12 @@ impl Engine {
         if let Some(embedder) = self.embedder.as_mut().filter(|_| collection.blocks().len() > 0) {
             let store = self.model.records.as_ref().map(|records| records.store.clone());
             let parts = embedder
-                .embed_parts(collection.index(), store, self.model.saves, |_, _| {})
+                .embed_parts(
+                    collection.index(),
+                    store,
+                    Saving { saves: self.model.saves, is_indexing: false },
+                    |_, _| {},
+                )
                 .await?;
             embeddings =
                 Some(Embeddings { parts, questions: embedder.embed(&questions(request)).await? });

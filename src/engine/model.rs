@@ -2,6 +2,7 @@
 
 use super::ModelInfo;
 use super::kb::{FactEntries, Sockets, Wiring};
+use super::pace::Pace;
 use crate::backend::Backend;
 use crate::batch::{PAGE_TOKENS, pages_for};
 use crate::cache::{Cache, Records};
@@ -27,6 +28,7 @@ pub struct Model {
     /// For a matrix that is used once.
     pub spare_matrix: MatrixId,
     pub facts: Option<FactEntries>,
+    pub pace: Pace,
     pub cache: Cache,
     pub records: Option<Records>,
     /// Whether questions add the blocks that they encode to the store.

@@ -12,7 +12,7 @@ use crate::quant::Quant;
 pub struct LoadOptions {
     /// Default `auto`: a hardware GPU if there is one, and otherwise the CPU.
     pub device: Option<Device>,
-    /// Default `q8`.
+    /// Default `q8`, or `q4` for a GGUF file of Q4_0.
     pub quant: Option<Quant>,
     /// Threads of the native CPU backend. Default: one for each core.
     #[cfg_attr(test, ts(skip))]

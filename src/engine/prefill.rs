@@ -2,8 +2,10 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use web_time::Instant;
+
 use super::model::Model;
-use crate::batch::{Batch, MAX_ROWS, MAX_SPANS, Pass, Span, spans};
+use crate::batch::{Batch, MAX_SPANS, Pass, Span, spans};
 use crate::cache::Cache;
 use crate::error::{ErrorCode, Result};
 use crate::layout::{Encoding, EncodingId, Frame, Placed, Plan};
@@ -71,8 +73,10 @@ impl Prefill {
         if self.missing.is_empty() {
             return Ok(false);
         }
-        let (batch, completed) = self.next_batch(&model.cache);
+        let (batch, completed) = self.next_batch(&model.cache, model.pace.rows);
+        let started = Instant::now();
         model.backend.run(&batch).await?;
+        model.pace.learn(batch.rows.len(), started.elapsed());
         self.done += batch.rows.len();
         for id in completed {
             model.cache.publish(self.plan.get(id).key);
@@ -89,16 +93,16 @@ impl Prefill {
 
     /// The next batch, and the encodings that it completes. A target may share a batch with its
     /// sources, because each layer writes all rows' KV before any row attends.
-    fn next_batch(&mut self, cache: &Cache) -> (Batch, Vec<EncodingId>) {
+    fn next_batch(&mut self, cache: &Cache, rows: usize) -> (Batch, Vec<EncodingId>) {
         let (mut batch, mut completed) = (Batch::new(Pass::Encode), Vec::new());
-        while let Some(&id) = self.missing.front().filter(|_| batch.rows.len() < MAX_ROWS) {
+        while let Some(&id) = self.missing.front().filter(|_| batch.rows.len() < rows) {
             let Encoding { key, tokens, frame, origin } = self.plan.get(id);
             let (context, pages) = (self.context(frame, cache), cache.pages(*key));
             if batch.spans.len() + context.len() + pages.len() > MAX_SPANS && !batch.rows.is_empty()
             {
                 break;
             }
-            let end = tokens.len().min(self.position + MAX_ROWS - batch.rows.len());
+            let end = tokens.len().min(self.position + rows - batch.rows.len());
             batch.push(&tokens[self.position..end], self.position, pages, &context);
             batch.set_origin(*origin);
             self.position = end % tokens.len();

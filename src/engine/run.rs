@@ -2,6 +2,7 @@
 
 use web_time::Instant;
 
+use super::constraint::{Constraint, Guide, TokenSet};
 use super::goal::Goal;
 use super::kb::Recall;
 use super::model::Model;
@@ -24,8 +25,9 @@ pub struct Run {
     reply: Reply,
     watch: Watch,
     sampling: Sampling,
-    /// A bit for each token of the prompt.
-    seen: Vec<u32>,
+    /// The prompt's tokens.
+    seen: TokenSet,
+    guide: Option<Guide>,
     answer: Answer,
 }
 
@@ -83,9 +85,9 @@ impl Run {
         let limit = most.min(room).min(model.info.window - frame.end);
 
         let mut answer = Answer::default();
-        let mut seen = vec![0; model.tokenizer.vocabulary.div_ceil(32)];
+        let mut seen = TokenSet::new(model.tokenizer.vocabulary, false);
         for &token in frame.placed.iter().flat_map(tokens).chain([&prompt.last]) {
-            mark(&mut seen, token);
+            seen.insert(token);
             answer.usage.prompt_tokens += 1;
         }
         let sampling = match &prompt.goal {
@@ -113,7 +115,15 @@ impl Run {
             limit,
             kind,
         };
-        Ok(Self { started, prefill, frame, reply, watch, sampling, seen, answer })
+        Ok(Self { started, prefill, frame, reply, watch, sampling, seen, guide: None, answer })
+    }
+
+    pub fn constrain(&mut self, constraint: Constraint) -> Result<()> {
+        if self.reply.picked > 0 || matches!(self.reply.kind, Kind::Score { .. }) {
+            bail!(InvalidRequest, "only an answer that is yet to be generated can be constrained");
+        }
+        self.guide = Some(Guide::new(constraint));
+        Ok(())
     }
 
     /// Runs one batch. `None` means that the reply is over.
@@ -126,22 +136,26 @@ impl Run {
         if self.reply.is_over() {
             return Ok(self.watch.conclude(model).await?.then(no_text));
         }
-        if is_first || !self.watch.is_ready() {
-            self.watch.prepare(model).await?;
+        let vocabulary = model.tokenizer.vocabulary;
+        if is_first || self.guide.is_some() || !self.watch.is_ready() {
+            let answer = &self.reply.tokens[1..][..self.reply.picked];
+            let allowed =
+                self.guide.as_mut().map(|it| it.allowed(answer, vocabulary)).transpose()?;
+            self.watch.prepare(model, allowed.as_ref()).await?;
             if !self.watch.is_ready() {
                 return Ok(Some(no_text()));
             }
             // Rows that were void may have marked their picks as seen.
             let mut seen = self.seen.clone();
-            self.reply.tokens[..=self.reply.picked]
-                .iter()
-                .for_each(|&token| mark(&mut seen, token));
-            model.backend.set_sampling(self.sampling, seen);
+            answer.iter().for_each(|&token| seen.insert(token));
+            let allowed = allowed.unwrap_or_else(|| TokenSet::new(vocabulary, true));
+            model.backend.set_sampling(self.sampling, [seen.0, allowed.0]);
         }
         if is_first {
             self.reply.context = self.prefill.context(&self.frame, &model.cache);
         }
-        let is_single = self.watch.recall.as_ref().is_some_and(Recall::is_within_object);
+        let is_single = self.guide.is_some()
+            || self.watch.recall.as_ref().is_some_and(Recall::is_within_object);
         let batch = self.reply.next_batch(model.backend.decode_rows(), is_single);
         let output = model.backend.run(&batch).await?;
         if is_first {
@@ -149,7 +163,10 @@ impl Run {
         }
         let text = self.reply.accept(&output, model, &mut self.watch)?;
         if let Some(likeliest) = self.watch.without_facts(model).await? {
-            model.backend.set_sampling(Sampling::GREEDY, self.seen.clone());
+            model.backend.set_sampling(
+                Sampling::GREEDY,
+                [false, true].map(|it| TokenSet::new(vocabulary, it).0),
+            );
             let output = model.backend.run(&self.reply.last_row()).await?;
             *likeliest = Some(model.tokenizer.spell(output.picks[0].token));
         }
@@ -171,8 +188,4 @@ impl Run {
     fn elapsed_ms(&self) -> f64 {
         self.started.elapsed().as_secs_f64() * 1000.0
     }
-}
-
-fn mark(seen: &mut [u32], token: u32) {
-    seen[token as usize / 32] |= 1 << (token % 32);
 }

@@ -1,5 +1,6 @@
 //! The KB's part in a reply: it follows the tokens, admits facts, and keeps the trace.
 
+use super::constraint::TokenSet;
 use super::kb::{Inspection, Recall, Sockets, Wiring};
 use super::model::Model;
 use super::request::{Answer, Request, TokenTrace};
@@ -31,9 +32,9 @@ impl Watch {
     }
 
     /// Does a short stretch of getting ready.
-    pub async fn prepare(&mut self, model: &mut Model) -> Result<()> {
+    pub async fn prepare(&mut self, model: &mut Model, allowed: Option<&TokenSet>) -> Result<()> {
         match &mut self.recall {
-            Some(recall) => recall.load(model, &mut self.wiring).await,
+            Some(recall) => recall.load(model, &mut self.wiring, allowed).await,
             None => Ok(()),
         }
     }

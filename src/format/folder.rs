@@ -1,4 +1,4 @@
-//! A model in a folder on this computer.
+//! A model in a folder, or in one file, on this computer.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -23,6 +23,10 @@ impl ModelFiles for Folder {
             bail!(ModelNotFound, "there is no model folder at {}", self.0.display());
         }
         open(&self.0.join(name))
+    }
+
+    async fn open_whole(&self) -> Result<Option<File>> {
+        if self.0.is_file() { open(&self.0) } else { Ok(None) }
     }
 }
 

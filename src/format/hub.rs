@@ -6,34 +6,39 @@ use std::sync::Arc;
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 
-use super::{ModelFiles, folder};
+use super::{ModelFiles, folder, missing};
 use crate::error::{ErrorCode, Result, bail};
 
 type OnDownload = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
 
 pub struct Hub {
     name: String,
+    /// The GGUF file within the repository, if the name gives one.
+    file: Option<String>,
     repository: HFRepositorySync<RepoTypeModel>,
     on_download: OnDownload,
 }
 
 impl Hub {
-    /// `name` is `owner/model`.
+    /// `name` is `owner/model`, or `owner/model/file.gguf`.
     pub fn new(name: &str) -> Result<Self> {
         let is_part = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        let Some((owner, model)) = name.split_once('/').filter(|(a, b)| is_part(a) && is_part(b))
-        else {
+        let parts: Vec<&str> = name.split('/').collect();
+        let is_name =
+            parts.iter().all(|part| is_part(part)) && (parts.len() == 2 || name.ends_with(".gguf"));
+        let (true, [owner, model, file @ ..]) = (is_name, &parts[..]) else {
             bail!(
                 ModelNotFound,
                 "{name} is neither a folder nor a Hugging Face name (owner/model)"
             );
         };
         let client = HFClientSync::new().map_err(|error| ErrorCode::Io.because(error))?;
-        let repository = client.model(owner, model);
-        Ok(Self { name: name.to_owned(), repository, on_download: Arc::new(|_, _, _| {}) })
+        let repository = client.model(*owner, *model);
+        let file = (!file.is_empty()).then(|| file.join("/"));
+        Ok(Self { name: name.to_owned(), file, repository, on_download: Arc::new(|_, _, _| {}) })
     }
 
     /// `report` gets a file's name, the bytes downloaded and its size.
@@ -44,6 +49,13 @@ impl Hub {
 
 impl ModelFiles for Hub {
     type Stream = File;
+
+    async fn open_whole(&self) -> Result<Option<File>> {
+        match &self.file {
+            Some(file) => self.open(file).await?.ok_or_else(|| missing(file)).map(Some),
+            None => Ok(None),
+        }
+    }
 
     async fn open(&self, name: &str) -> Result<Option<File>> {
         let download = || self.repository.download_file().filename(name);

@@ -2,9 +2,13 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 mod folder;
+pub(crate) mod gguf;
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
 mod hub;
+pub(crate) mod pack;
+pub(crate) mod reader;
 pub(crate) mod safetensors;
+pub(crate) mod source;
 
 use serde::de::DeserializeOwned;
 
@@ -12,6 +16,7 @@ use serde::de::DeserializeOwned;
 pub use self::folder::Folder;
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
 pub use self::hub::Hub;
+use crate::cache::Pending;
 use crate::error::{Error, ErrorCode, Result, bail};
 
 const MAX_TEXT_FILE_BYTES: usize = 256 << 20;
@@ -22,6 +27,16 @@ pub trait ModelFiles {
 
     /// `None` if the model has no such file.
     async fn open(&self, name: &str) -> Result<Option<Self::Stream>>;
+
+    /// The model's one file, if it is a GGUF file or a pack and not a folder.
+    async fn open_whole(&self) -> Result<Option<Self::Stream>> {
+        Ok(None)
+    }
+}
+
+/// Takes a pack, from start to end.
+pub trait ByteSink {
+    fn write<'a>(&'a self, bytes: &'a [u8]) -> Pending<'a, ()>;
 }
 
 #[expect(async_fn_in_trait, reason = "an engine stays on one thread, so no future need be Send")]

@@ -5,9 +5,21 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::index::{Analysis, Index};
+use super::index::{Analysis, Index, Query};
 use super::{Block, Edge, Graph, Splitter, unknown_block};
 use crate::error::{ErrorCode, Result, bail};
+
+#[derive(Clone, Debug, serde::Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Found {
+    /// The block's.
+    pub id: String,
+    /// From 1. Only a long block has more than one.
+    pub part: usize,
+    /// As a share of the best part's.
+    pub rank: f32,
+    pub text: String,
+}
 
 pub(super) struct Entry {
     pub block: Block,
@@ -107,6 +119,32 @@ impl Collection {
     /// In the order given.
     pub fn blocks(&self) -> impl ExactSizeIterator<Item = &Block> {
         self.entries.iter().map(|entry| &entry.block)
+    }
+
+    /// As it stands, with its edits.
+    pub fn graph(&self) -> Graph {
+        let edges = self.entries.iter().flat_map(|Entry { block, sources, .. }| {
+            sources
+                .iter()
+                .map(|&at| Edge { source: self.block(at).id.clone(), target: block.id.clone() })
+        });
+        Graph { blocks: self.blocks().cloned().collect(), edges: edges.collect() }
+    }
+
+    /// The parts that bear on a question most, by its words.
+    pub fn search(&self, question: &str, limit: usize) -> Vec<Found> {
+        let ranked = self.index().rank(Query { question, ..Query::default() });
+        let found = ranked.iter().take(limit).map(|&(id, rank)| {
+            let part = self.index().part(id);
+            let id = self.block(part.block).id.clone();
+            Found {
+                id,
+                part: part.number + 1,
+                rank: rank / ranked[0].1,
+                text: part.text().to_owned(),
+            }
+        });
+        found.collect()
     }
 
     pub(crate) fn place(&self, id: &str) -> Result<usize> {

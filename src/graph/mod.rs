@@ -11,7 +11,7 @@ pub(crate) mod words;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-pub use self::collection::Collection;
+pub use self::collection::{Collection, Found};
 pub use self::index::{Index, Meaning, Part, PartId, Query, Reason, Vector};
 pub use self::split::Splitter;
 use crate::error::{Error, ErrorCode, Result, bail};

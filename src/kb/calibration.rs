@@ -41,6 +41,8 @@ macro_rules! shipped {
 
 shipped! {
     "79ec54b537e79366" => "SmolLM2-135M-Instruct",
+    "2e54980b01e1b683" => "SmolLM2-360M-Instruct",
+    "267665d47aa688ec" => "SmolLM2-1.7B-Instruct",
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -92,6 +92,15 @@ impl Fact {
         phrase("{}", &self.relation).text().to_lowercase()
     }
 
+    pub(crate) fn can_be_named(name: &str) -> bool {
+        name.len() <= MAX_FIELD_BYTES && (1..=MAX_NAME_WORDS).contains(&words(name).len())
+    }
+
+    /// Such an id was given out by a KB, and means nothing in another.
+    pub fn is_numbered(&self) -> bool {
+        self.id().parse::<u64>().is_ok()
+    }
+
     /// Trims the fields, and says what is wrong with them, if anything.
     pub(crate) fn tidy(&mut self) -> Result<(), String> {
         let Self { id, subject, relation, object, aliases } = self;
@@ -108,8 +117,7 @@ impl Fact {
                 _ => {}
             }
         }
-        if let Some(name) = self.names().find(|it| !(1..=MAX_NAME_WORDS).contains(&words(it).len()))
-        {
+        if let Some(name) = self.names().find(|it| !Self::can_be_named(it)) {
             return Err(format!("the name {name:?} must have from 1 to {MAX_NAME_WORDS} words"));
         }
         Ok(())

@@ -128,6 +128,11 @@ impl Facts {
         self.0.by_name.contains_key(&name)
     }
 
+    /// The facts that have this name or alias themselves.
+    pub(super) fn listed(&self, name: Name) -> impl Iterator<Item = &Fact> {
+        self.0.by_name.get(&name).into_iter().flatten().map(|serial| &*self.0.facts[serial])
+    }
+
     pub(super) fn named(&self, name: Name) -> Vec<&Arc<Fact>> {
         let listed = |name| self.0.by_name.get(&name).into_iter().flatten().copied();
         let subject = |serial| Name::of(&self.0.facts[&serial].subject).0;

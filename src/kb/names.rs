@@ -36,8 +36,14 @@ pub struct Word {
     spelling: String,
     /// What lies between this word and the one before.
     pub gap: Gap,
-    /// As in "Lyon", and not "lyon" or "LYON".
-    is_capitalised: bool,
+    pub case: Case,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    Lower,
+    Capitalised,
+    Capitals,
 }
 
 impl Word {
@@ -46,7 +52,24 @@ impl Word {
     }
 
     pub fn looks_like_a_name(&self) -> bool {
-        self.is_capitalised && !self.is_common()
+        self.case != Case::Lower && !self.is_common()
+    }
+
+    /// Whether a sentence whose second word this is could have a name for its first.
+    pub fn may_follow_a_name(&self) -> bool {
+        let is_verb =
+            ["is", "was", "are", "were", "has", "had", "have", "can", "does", "did", "will"];
+        match self.gap {
+            Gap::Space => {
+                !self.is_common() || is_verb.contains(&&*self.spelling) || self.spelling == "and"
+            }
+            gap => gap == Gap::Punctuation,
+        }
+    }
+
+    pub fn is_pronoun(&self) -> bool {
+        ["he", "him", "his", "she", "her", "it", "its", "they", "them", "their", "there"]
+            .contains(&&*self.spelling)
     }
 
     pub fn is_spelt_as(&self, other: &Self) -> bool {
@@ -62,11 +85,14 @@ pub fn words(text: &str) -> Vec<Word> {
         let goes_on =
             character.is_alphanumeric() || ("+#".contains(character) && !written.is_empty());
         if !written.is_empty() && (!goes_on || is_unspaced(character) || is_unspaced(before)) {
-            let is_capitalised = written.starts_with(char::is_uppercase)
-                && written.chars().skip(1).any(|letter| !letter.is_uppercase());
+            let case = match written.starts_with(char::is_uppercase) {
+                true if written.chars().all(char::is_uppercase) => Case::Capitals,
+                true => Case::Capitalised,
+                false => Case::Lower,
+            };
             // By way of capitals, so that ß matches SS.
             let spelling = written.to_uppercase().to_lowercase();
-            words.push(Word { spelling, gap, is_capitalised });
+            words.push(Word { spelling, gap, case });
             written.clear();
             gap = Gap::Space;
         }
@@ -90,7 +116,7 @@ fn opens_sentences(word: &str) -> bool {
         "about" | "according" | "after" | "also" | "although" | "answer" | "assistant" | "because"
             | "before" | "but" | "could" | "currently" | "describe" | "dr" | "during" | "explain"
             | "give" | "he" | "her" | "here" | "his" | "however" | "if" | "list" | "mr" | "mrs"
-            | "ms" | "name" | "no" | "now" | "originally" | "our" | "please" | "question"
+            | "ms" | "name" | "no" | "now" | "one" | "only" | "originally" | "our" | "please" | "question"
             | "remind" | "say" | "she" | "should" | "since" | "so" | "sure" | "tell" | "their"
             | "then" | "there" | "these" | "they" | "those" | "today" | "unlike" | "user" | "we"
             | "well" | "while" | "whom" | "will" | "would" | "yes" | "you" | "your"

@@ -22,10 +22,12 @@ pub enum Mode {
     Retrieved { top_k: usize },
 }
 
-/// The knowledge base `E`, for any number of layers of one model to read.
+/// The knowledge base `E`, for any number of layers to read.
 pub struct Entries {
     rows: Rows,
     on_device: Option<MatrixId>,
+    /// Of the program that `on_device` belongs to.
+    owner: usize,
 }
 
 impl Entries {
@@ -34,7 +36,7 @@ impl Entries {
             bail!(InvalidRequest, "a KB has from 1 to {MAX_ENTRIES} entries, not {}", rows.len());
         }
         super::view::check_shape("E", &rows, rows.len(), rows[0].len())?;
-        Ok(Self { rows, on_device: None })
+        Ok(Self { rows, on_device: None, owner: 0 })
     }
 
     pub fn rows(&self) -> &[Vec<f32>] {
@@ -62,8 +64,11 @@ impl Site<'_> {
             _ => None,
         };
         let count = entries.rows.len();
+        if std::mem::replace(&mut entries.owner, self.program.owner) != self.program.owner {
+            entries.on_device = None;
+        }
         if mode == Mode::Direct && entries.on_device.is_none() {
-            let Entries { rows, on_device } = entries;
+            let Entries { rows, on_device, .. } = entries;
             let matrix = Matrix::from_fn(count, rows[0].len(), |row, at| rows[row][at])?;
             *on_device = Some(self.upload(matrix.with_access(Access::Both)));
         }
@@ -102,7 +107,7 @@ impl Site<'_> {
         view: &View,
         scorer: &Scorer,
         head: usize,
-        Entries { rows, on_device }: &Entries,
+        Entries { rows, on_device, .. }: &Entries,
         mode: Mode,
     ) -> Result<Vec<(MatrixId, usize)>> {
         let size = view.query[0].len() / view.heads;
@@ -153,7 +158,7 @@ impl Site<'_> {
         &mut self,
         view: &View,
         head: usize,
-        Entries { rows, on_device }: &Entries,
+        Entries { rows, on_device, .. }: &Entries,
         mode: Mode,
         weights: BufferId,
     ) -> Result<Vec<Op>> {

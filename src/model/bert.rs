@@ -6,7 +6,6 @@ use super::blueprint::{Blueprint, Part, Placement};
 use super::config::{Sizes, check_choice, family, parse};
 use crate::batch::MAX_ROWS;
 use crate::error::Result;
-use crate::format::ModelFiles;
 use crate::kv::KvFormat;
 use crate::program::{Activation, BufferId, Finish, Linear, Lookup, Op, Program};
 
@@ -24,10 +23,9 @@ impl Bert {
     /// Added to each span's shift, this shows a row all of its text, before it and after.
     pub const SHIFT: u32 = MAX_ROWS as u32;
 
-    pub async fn read(files: &impl ModelFiles) -> Result<Self> {
-        let config = super::config::read(files).await?;
-        check_choice("architecture", Some(family(&config)), "bert")?;
-        let config: Self = parse(&config)?;
+    pub fn new(config: &serde_json::Value) -> Result<Self> {
+        check_choice("architecture", Some(family(config)), "bert")?;
+        let config: Self = parse(config)?;
         config.sizes.check()?;
         check_choice("activation", config.hidden_act.as_deref(), "gelu")?;
         check_choice("position embedding", config.position_embedding_type.as_deref(), "absolute")?;

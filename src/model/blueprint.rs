@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::rope::rotations;
+use crate::error::{Result, bail};
 use crate::program::{BufferId, LayerNorm, MatrixId, Program, VectorId};
 
 /// Where a tensor's rows go when several tensors are fused into one matrix.
@@ -52,6 +54,19 @@ pub struct Tensor {
     pub placement: Placement,
 }
 
+impl Tensor {
+    pub fn values(&self) -> u64 {
+        self.shape.iter().map(|&size| size as u64).product()
+    }
+}
+
+/// Rotary positions, whose table is made once any tensor of factors has been read.
+pub struct Rotary {
+    pub frequencies: Vec<f64>,
+    pub factors: Option<VectorId>,
+    pub positions: usize,
+}
+
 pub struct MatrixPlan {
     pub rows: usize,
     pub columns: usize,
@@ -68,6 +83,7 @@ pub struct Blueprint {
     pub tensors: BTreeMap<String, Tensor>,
     /// Some checkpoints put this before the tensors' names.
     pub optional_prefix: &'static str,
+    pub rotary: Option<Rotary>,
 }
 
 impl Blueprint {
@@ -78,7 +94,21 @@ impl Blueprint {
             matrices: Vec::new(),
             tensors: BTreeMap::new(),
             optional_prefix: "",
+            rotary: None,
         }
+    }
+
+    /// The program and the settings, once every tensor has been taken out and put in its place.
+    pub fn finish(mut self) -> Result<(Program, String)> {
+        if let Some(name) = self.tensors.keys().next() {
+            bail!(ModelDamaged, "the checkpoint lacks the tensor {name}");
+        }
+        if let Some(Rotary { mut frequencies, factors, positions }) = self.rotary {
+            let factors = factors.iter().flat_map(|id| &self.program.vectors[id.0]);
+            frequencies.iter_mut().zip(factors).for_each(|(it, &factor)| *it /= f64::from(factor));
+            self.program.rotations = rotations(&frequencies, positions).into();
+        }
+        Ok((self.program, self.settings))
     }
 
     fn matrix(&mut self, rows: usize, columns: usize, parts: &[Part]) -> MatrixId {

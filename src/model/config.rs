@@ -5,17 +5,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Result, bail};
-use crate::format::{ModelFiles, damaged, missing, read_json};
+use crate::format::damaged;
 use crate::kv::KvFormat;
 use crate::program::AttentionShape;
 
 const FILE: &str = "config.json";
 /// Longer windows are cut to this. Their KV would not fit any sensible budget.
 const MAX_WINDOW: usize = 32_768;
-
-pub async fn read(files: &impl ModelFiles) -> Result<Value> {
-    read_json(files, FILE).await?.ok_or_else(|| missing(FILE))
-}
 
 pub fn family(config: &Value) -> &str {
     config["model_type"].as_str().unwrap_or_default()

@@ -1,20 +1,23 @@
-//! The Llama family's forward pass: five fused ops a layer.
+//! The Llama family's forward pass: five fused ops a layer. Qwen2 adds biases to the queries, keys
+//! and values, and Qwen3 a norm for each head of the first two.
 
 use serde::Deserialize;
 
 use super::anatomy::{Anatomy, Layer};
-use super::blueprint::{Blueprint, Part, Placement};
+use super::blueprint::{Blueprint, Part, Placement, Rotary};
 use super::config::{Sizes, check_choice};
+use super::rope::Rope;
 use crate::batch::{MAX_ROWS, MAX_SCORED_ROWS};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::kv::KvFormat;
-use crate::program::{Finish, Linear, Lookup, Op, Program, RmsNorm};
+use crate::program::{Finish, Linear, Lookup, NormHeads, Op, Program, RmsNorm};
 use crate::quant::padded;
 
 #[derive(Deserialize)]
 pub struct Llama {
     #[serde(flatten)]
     sizes: Sizes,
+    model_type: String,
     rms_norm_eps: Option<f32>,
     hidden_act: Option<String>,
     rope_theta: Option<f64>,
@@ -26,21 +29,16 @@ pub struct Llama {
     mlp_bias: bool,
     #[serde(default)]
     tie_word_embeddings: bool,
-}
-
-#[derive(Deserialize)]
-struct Rope {
-    rope_theta: Option<f64>,
-    rope_type: Option<String>,
-    r#type: Option<String>,
+    #[serde(default)]
+    use_sliding_window: bool,
 }
 
 impl Llama {
     pub fn blueprint(&self, kv_format: KvFormat) -> Result<(Blueprint, Anatomy)> {
         self.sizes.check()?;
         check_choice("activation", self.hidden_act.as_deref(), "silu")?;
-        for scaling in self.ropes().flat_map(|rope| [&rope.rope_type, &rope.r#type]) {
-            check_choice("RoPE scaling", scaling.as_deref(), "default")?;
+        if self.use_sliding_window {
+            bail!(UnsupportedModel, "a sliding window is not supported");
         }
         let shape = self.sizes.attention(kv_format);
         let Sizes { hidden_size: width, intermediate_size: inner, vocab_size: vocabulary, .. } =
@@ -49,17 +47,25 @@ impl Llama {
             (shape.query_width(), shape.kv_width(), shape.head_size);
         let qkv_width = query_width + 2 * kv_width;
 
-        let theta =
-            self.ropes().find_map(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(1e4);
+        let ropes = || self.rope_parameters.iter().chain(&self.rope_scaling);
+        let theta = ropes().find_map(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(1e4);
+        let unscaled = Rope::default();
+        let rope = ropes().find(|rope| rope.is_scaled()).unwrap_or(&unscaled);
+        let frequencies = rope.frequencies(theta, head_size)?;
         let epsilon = self.rms_norm_eps.unwrap_or(1e-6);
-        let mut program = Program::new(shape, self.rotations(head_size, theta));
+        let mut program = Program::new(shape, Vec::new());
         let residual = program.add_buffer(MAX_ROWS, width);
         let queries = program.add_buffer(MAX_ROWS, qkv_width);
         let attended = program.add_buffer(MAX_ROWS, query_width);
         let gated = program.add_buffer(MAX_ROWS, inner);
         let logits = program.add_buffer(MAX_SCORED_ROWS, vocabulary);
 
-        let mut model = Blueprint::new(program, format!("llama {epsilon} {theta}"));
+        // Rounded, as platforms' powers differ in their last bits.
+        let rounded: Vec<f32> = frequencies.iter().map(|&it| it as f32).collect();
+        let mut model = Blueprint::new(program, format!("llama {epsilon} {rounded:?}"));
+        let factors = [Part::whole("rope_freqs".to_owned(), head_size / 2)];
+        let factors = rope.has_factors().then(|| model.vector("weight", head_size / 2, &factors));
+        model.rotary = Some(Rotary { frequencies, factors, positions: self.sizes.positions() });
         let norm = |model: &mut Blueprint, module: String| {
             let gain = model.vector("weight", width, &[Part::whole(module, width)]);
             RmsNorm { gain, width, epsilon }
@@ -86,19 +92,35 @@ impl Llama {
             ];
             let down = [Part::whole(name("mlp.down_proj"), width)];
 
-            let qkv = model.projection(qkv_width, width, self.attention_bias, &qkv);
+            let qkv = model.projection(
+                qkv_width,
+                width,
+                self.attention_bias || self.model_type == "qwen2",
+                &qkv,
+            );
             let mix = model.projection(width, query_width, self.attention_bias, &mix);
             let gate_and_up =
                 model.projection(2 * padded(inner), width, self.mlp_bias, &gate_and_up);
             let down = model.projection(width, inner, self.mlp_bias, &down);
             let attention_norm = norm(&mut model, name("input_layernorm"));
             let mlp_norm = norm(&mut model, name("post_attention_layernorm"));
+            let mut attention = if self.model_type == "qwen3" {
+                let gains = ["self_attn.q_norm", "self_attn.k_norm"].map(|module| {
+                    model.vector("weight", head_size, &[part(module, head_size, paired(0))])
+                });
+                vec![
+                    linear(residual, Some(attention_norm), qkv, Finish::Store, queries),
+                    Op::NormHeads(NormHeads { layer, buffer: queries, gains, epsilon }),
+                ]
+            } else {
+                vec![linear(residual, Some(attention_norm), qkv, Finish::Qkv { layer }, queries)]
+            };
+            attention.extend([
+                Op::Attend { layer, queries, output: attended },
+                linear(attended, None, mix, Finish::Add, residual),
+            ]);
             layers.push(Layer {
-                attention: vec![
-                    linear(residual, Some(attention_norm), qkv, Finish::Qkv { layer }, queries),
-                    Op::Attend { layer, queries, output: attended },
-                    linear(attended, None, mix, Finish::Add, residual),
-                ],
+                attention,
                 is_plugged: false,
                 feed_forward: vec![
                     linear(residual, Some(mlp_norm), gate_and_up, Finish::SwiGlu, gated),
@@ -130,19 +152,5 @@ impl Llama {
         };
         model.program.ops = anatomy.ops();
         Ok((model, anatomy))
-    }
-
-    fn ropes(&self) -> impl Iterator<Item = &Rope> {
-        self.rope_parameters.iter().chain(&self.rope_scaling)
-    }
-
-    fn rotations(&self, head_size: usize, theta: f64) -> Vec<f32> {
-        let pairs = head_size / 2;
-        let frequencies: Vec<f64> =
-            (0..pairs).map(|pair| theta.powf(-(pair as f64) / pairs as f64)).collect();
-        let angles = (0..self.sizes.positions()).flat_map(|position| {
-            frequencies.iter().map(move |frequency| position as f64 * frequency)
-        });
-        angles.flat_map(|angle| [angle.cos() as f32, angle.sin() as f32]).collect()
     }
 }

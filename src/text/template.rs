@@ -7,7 +7,7 @@ use minijinja::{Environment, ErrorKind};
 use serde_json::{Value, json};
 
 use crate::error::{ErrorCode, Result, bail};
-use crate::format::{ModelFiles, read_json, read_text};
+use crate::format::source::Description;
 
 /// A private-use character, put on both sides of a message's number.
 const MARK: char = '\u{f8f0}';
@@ -31,8 +31,8 @@ pub struct ChatTemplate {
 }
 
 impl ChatTemplate {
-    pub async fn read(files: &impl ModelFiles) -> Result<Self> {
-        let settings: Value = read_json(files, "tokenizer_config.json").await?.unwrap_or_default();
+    pub fn new(description: &Description) -> Self {
+        let settings = description.tokenizer_config.clone();
         let embedded = match &settings["chat_template"] {
             Value::Array(named) => named
                 .iter()
@@ -40,11 +40,8 @@ impl ChatTemplate {
                 .map(|entry| &entry["template"]),
             single => Some(single),
         };
-        let source = match embedded.and_then(Value::as_str) {
-            Some(source) => Some(source.to_owned()),
-            None => read_text(files, "chat_template.jinja").await?,
-        };
-        Ok(Self { source, settings })
+        let source = embedded.and_then(Value::as_str).or(description.template.as_deref());
+        Self { source: source.map(str::to_owned), settings }
     }
 
     pub fn exists(&self) -> bool {
@@ -114,6 +111,8 @@ impl ChatTemplate {
         let context = json!({
             "messages": messages.collect::<Vec<_>>(),
             "add_generation_prompt": true,
+            // Qwen3 would otherwise spend its answer on thinking aloud.
+            "enable_thinking": false,
             "bos_token": self.special_token("bos_token").unwrap_or_default(),
             "eos_token": self.end_token().unwrap_or_default(),
         });

@@ -1,11 +1,14 @@
 //! The model's tokenizer. Special tokens are read from markup, and never from users' text.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, Override};
 
 use super::template::Piece;
 use crate::error::{ErrorCode, Result, bail};
-use crate::format::{ModelFiles, damaged, missing, read_text};
+use crate::format::source::Description;
+use crate::format::{damaged, missing};
 
 const FILE: &str = "tokenizer.json";
 
@@ -13,14 +16,15 @@ const FILE: &str = "tokenizer.json";
 #[derive(Clone)]
 pub struct Tokenizer {
     pub(super) inner: tokenizers::Tokenizer,
+    pub json: Arc<str>,
     pub vocabulary: usize,
 }
 
 impl Tokenizer {
-    pub async fn read(files: &impl ModelFiles, vocabulary: usize) -> Result<Self> {
-        let json = read_text(files, FILE).await?.ok_or_else(|| missing(FILE))?;
+    pub fn new(description: &Description, vocabulary: usize) -> Result<Self> {
+        let json: Arc<str> = description.tokenizer.as_deref().ok_or_else(|| missing(FILE))?.into();
         let inner = tokenizers::from_str(&json).map_err(|error| damaged(FILE, error))?;
-        Ok(Self { inner, vocabulary })
+        Ok(Self { inner, json, vocabulary })
     }
 
     /// The tokens that end a turn. Models list them in up to three places.
@@ -88,7 +92,7 @@ impl Tokenizer {
     /// One token as text, even a special one. Part of a character shows as U+FFFD.
     pub fn spell(&self, token: u32) -> String {
         let text = self.decode(&[token]).ok().filter(|text| !text.is_empty());
-        text.or_else(|| self.inner.id_to_token(token).map(Into::into)).unwrap_or_default()
+        text.or_else(|| self.inner.id_to_token(token)).unwrap_or_default()
     }
 
     pub fn decode(&self, tokens: &[u32]) -> Result<String> {

@@ -1,13 +1,6 @@
 // The form that picks and loads a model.
 
-import {
-  type Device,
-  type LoadProgress,
-  load,
-  type Model,
-  type ModelInfo,
-  type Quant,
-} from "weftlm";
+import { type Device, load, type Model, type ModelInfo, type Progress, type Quant } from "weftlm";
 import { describeError, element, onSubmit } from "./dom.ts";
 
 const name = element("model", HTMLInputElement);
@@ -55,7 +48,8 @@ async function loadChosenModel(): Promise<Model | undefined> {
   }
 }
 
-function showProgress({ done, total }: LoadProgress) {
+function showProgress({ phase, done, total }: Progress) {
+  if (phase !== "load") return;
   progress.max = total;
   progress.value = done;
   status.textContent = `Loading: ${Math.floor((100 * done) / total)}%`;

@@ -141,6 +141,20 @@ title?: string, };
  */
 export type Edge = { source: string, target: string, };
 
+export type Found = {
+/**
+ * The block's.
+ */
+id: string,
+/**
+ * From 1. Only a long block has more than one.
+ */
+part: number,
+/**
+ * As a share of the best part's.
+ */
+rank: number, text: string, };
+
 export type Positions = "packed" | "shared" | "distance" | "sequential";
 
 export type Answer = { text: string, finishReason: FinishReason,
@@ -250,6 +264,18 @@ other?: string, };
 
 export type ProblemKind = "duplicate" | "contradiction" | "does_not_fire";
 
+export type IndexProgress = { "phase": "embedding", done: number, total: number, } | { "phase": "encoding", done: number, total: number, };
+
+export type IndexReport = {
+/**
+ * Blocks and parts of blocks in the shard.
+ */
+parts: number,
+/**
+ * Of those, how many the store lacked.
+ */
+encodedParts: number, computedTokens: number, writtenBytes: number, };
+
 /**
  * What one call of [`Engine::step`](crate::Engine::step) did.
  */
@@ -261,7 +287,7 @@ export type LoadOptions = {
  */
 device?: Device,
 /**
- * Default `q8`.
+ * Default `q8`, or `q4` for a GGUF file of Q4_0.
  */
 quant?: Quant,
 /**
@@ -350,4 +376,4 @@ reorderedFirstTokenMs: number, dispatchesPerToken: number, readbacksPerToken: nu
  */
 peakMemoryMb: number | null, };
 
-export type ErrorCode = "model_not_found" | "model_damaged" | "unsupported_model" | "io" | "invalid_request" | "invalid_graph" | "unknown_block" | "invalid_fact" | "unknown_fact" | "not_calibrated" | "prompt_too_long" | "out_of_memory" | "device_unavailable" | "device_failed" | "not_finite";
+export type ErrorCode = "model_not_found" | "model_damaged" | "unsupported_model" | "io" | "invalid_request" | "invalid_graph" | "unknown_block" | "invalid_fact" | "unknown_fact" | "not_calibrated" | "prompt_too_long" | "out_of_memory" | "device_unavailable" | "device_failed" | "not_finite" | "cancelled";

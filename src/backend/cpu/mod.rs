@@ -79,7 +79,7 @@ impl Cpu {
             buffers: vec![Vec::new(); program.buffers.len()],
             pages: Pages::new(program.attention),
             program,
-            sampler: Sampler { sampling: Sampling::GREEDY, seen: Vec::new() },
+            sampler: Sampler { sampling: Sampling::GREEDY, seen: Vec::new(), allowed: Vec::new() },
             linear_scratch: linear::Scratch::default(),
             attention_tasks: Vec::new(),
         };
@@ -113,8 +113,8 @@ impl Cpu {
         &mut self.machine.pages
     }
 
-    pub fn set_sampling(&mut self, sampling: Sampling, seen: Vec<u32>) {
-        self.machine.sampler = Sampler { sampling, seen };
+    pub fn set_sampling(&mut self, sampling: Sampling, [seen, allowed]: [Vec<u32>; 2]) {
+        self.machine.sampler = Sampler { sampling, seen, allowed };
     }
 
     pub fn run(&mut self, batch: &Batch) -> Output {
@@ -163,6 +163,14 @@ impl Machine {
                         norm::run(program, op, row);
                     });
                 }
+                Op::NormHeads(ref op) => {
+                    let width = program.width(op.buffer);
+                    let values = &mut buffers[op.buffer.0][..rows.len() * width];
+                    for_each_chunk(values, width, |row, values| {
+                        norm::heads(program, op, rows[row].position, values)
+                    });
+                    self.pages.store_rows(op.layer, rows, values, width);
+                }
                 Op::Fire(ref op) => {
                     for_each_row(
                         program,
@@ -208,12 +216,12 @@ impl Machine {
                         &mut self.linear_scratch,
                     );
                     if let Finish::Qkv { layer } = op.finish {
-                        let shape = program.attention;
-                        let results = buffers[op.output.0].chunks_mut(program.width(op.output));
-                        for (&row, result) in rows.iter().zip(results) {
-                            let kv = &mut result[shape.query_width()..][..2 * shape.kv_width()];
-                            self.pages.store(layer, row, kv);
-                        }
+                        self.pages.store_rows(
+                            layer,
+                            rows,
+                            &mut buffers[op.output.0],
+                            program.width(op.output),
+                        );
                     }
                 }
                 Op::Attend { layer, queries, output } => {

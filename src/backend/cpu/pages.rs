@@ -41,8 +41,16 @@ impl Pages {
         start..start + size
     }
 
+    /// Each row of `results` holds its queries, keys and values.
+    pub fn store_rows(&mut self, layer: usize, rows: &[Row], results: &mut [f32], width: usize) {
+        let shape = self.shape;
+        for (&row, result) in rows.iter().zip(results.chunks_mut(width)) {
+            self.store(layer, row, &mut result[shape.query_width()..][..2 * shape.kv_width()]);
+        }
+    }
+
     /// `keys_and_values` holds all heads' keys, then all heads' values.
-    pub fn store(&mut self, layer: usize, row: Row, keys_and_values: &mut [f32]) {
+    fn store(&mut self, layer: usize, row: Row, keys_and_values: &mut [f32]) {
         let AttentionShape { head_size, kv_format, .. } = self.shape;
         let (words, slot) = (self.shape.head_words(), row.position as usize % PAGE_TOKENS);
         let (keys, values) = keys_and_values.split_at_mut(self.shape.kv_width());

@@ -13,6 +13,7 @@ const NOISE_RANGE: f32 = 20.0;
 pub struct Sampler {
     pub sampling: Sampling,
     pub seen: Vec<u32>,
+    pub allowed: Vec<u32>,
 }
 
 impl Sampler {
@@ -29,6 +30,12 @@ impl Sampler {
                     *logit = if *logit > 0.0 { *logit / penalty } else { *logit * penalty };
                 }
             }
+        }
+        for (logits, &allowed) in
+            logits.chunks_mut(32).zip(&self.allowed).filter(|(_, it)| **it != u32::MAX)
+        {
+            let barred = logits.iter_mut().zip(0..).filter(|(_, bit)| allowed >> bit & 1 == 0);
+            barred.for_each(|(logit, _)| *logit = f32::MIN);
         }
         let (peak, total) = dispatch!(level, simd => peak_and_total(simd, logits));
         let token = if self.sampling.temperature > 0.0 {

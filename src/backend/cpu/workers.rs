@@ -1,11 +1,11 @@
 //! Spreads work over threads where the target has them.
 
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(any(not(target_arch = "wasm32"), target_feature = "atomics"))]
 pub use self::pool::{Workers, for_each_chunk};
-#[cfg(target_arch = "wasm32")]
+#[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
 pub use self::single::{Workers, for_each_chunk};
 
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(any(not(target_arch = "wasm32"), target_feature = "atomics"))]
 mod pool {
     use rayon::prelude::*;
 
@@ -13,24 +13,32 @@ mod pool {
 
     const MAX_THREADS: usize = 1024;
 
-    pub struct Workers(rayon::ThreadPool);
+    /// Without a pool of its own, it uses the global one, which a wasm host starts.
+    pub struct Workers(Option<rayon::ThreadPool>);
 
     impl Workers {
         pub fn new(threads: Option<usize>) -> Result<Self> {
             if threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)) {
                 bail!(InvalidRequest, "threads must be from 1 to {MAX_THREADS}");
             }
+            if cfg!(target_arch = "wasm32") {
+                return Ok(Self(None));
+            }
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
-            pool.map(Self).map_err(|error| ErrorCode::DeviceFailed.because(error))
+            pool.map(|pool| Self(Some(pool)))
+                .map_err(|error| ErrorCode::DeviceFailed.because(error))
         }
 
         pub fn count(&self) -> usize {
-            self.0.current_num_threads()
+            self.enter(rayon::current_num_threads)
         }
 
         /// Calls of [`for_each_chunk`] within `work` use these threads.
         pub fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-            self.0.install(work)
+            match &self.0 {
+                Some(pool) => pool.install(work),
+                None => rayon::scope(|_| work()),
+            }
         }
     }
 
@@ -43,7 +51,7 @@ mod pool {
     }
 }
 
-#[cfg(target_arch = "wasm32")]
+#[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
 mod single {
     use crate::error::Result;
 

@@ -150,6 +150,19 @@ pub fn compile(
                 &[Buffer(queries), Kv { layer }, Buffer(output)],
                 Grid::QueryTiles { kv_heads: shape.kv_heads },
             ),
+            Op::NormHeads(op) => push(
+                variant(Kernel::NormHeads).with([
+                    ("WIDTH", program.width(op.buffer)),
+                    ("KEY_GAINS_AT", program.vectors[op.gains[0].0].len()),
+                    ("EPSILON_BITS", op.epsilon.to_bits() as usize),
+                ]),
+                &[
+                    Vectors { gain: Some(op.gains[0]), bias: Some(op.gains[1]) },
+                    Buffer(op.buffer),
+                    Kv { layer: op.layer },
+                ],
+                Grid::RowParts(shape.heads + 2 * shape.kv_heads),
+            ),
             Op::Fire(op) => push(
                 variant(Kernel::Fire).with([
                     ("WIDTH", program.width(op.scores)),

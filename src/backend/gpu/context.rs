@@ -16,6 +16,10 @@ pub struct Context {
 
 impl Context {
     pub async fn open(allow_software: bool) -> Result<Self> {
+        // wgpu would panic where a host has no WebGPU at all.
+        if cfg!(target_arch = "wasm32") && !wgpu::util::is_browser_webgpu_supported().await {
+            bail!(DeviceUnavailable, "there is no WebGPU adapter");
+        }
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.flags = wgpu::InstanceFlags::empty();
         let instance = wgpu::Instance::new(descriptor.with_env());

@@ -21,6 +21,7 @@ pub const GROUP_SPLITS: usize = 4;
 pub enum Kernel {
     Embed,
     LayerNorm,
+    NormHeads,
     Matvec,
     Matmul,
     AttendTiles,
@@ -43,13 +44,18 @@ impl Kernel {
         match self {
             Self::Embed => shaders!("lib/weights", "embed"),
             Self::LayerNorm => shaders!("layer_norm"),
-            Self::Matvec => shaders!("lib/weights", "lib/activation", "lib/linear", "matvec"),
-            Self::Matmul => shaders!("lib/weights", "lib/activation", "lib/linear", "matmul"),
+            Self::Matvec => {
+                shaders!("lib/weights", "lib/activation", "lib/store_kv", "lib/linear", "matvec")
+            }
+            Self::Matmul => {
+                shaders!("lib/weights", "lib/activation", "lib/store_kv", "lib/linear", "matmul")
+            }
             Self::AttendTiles => shaders!("attend_tiles"),
             Self::AttendSplits => shaders!("lib/splits", "attend_splits"),
             Self::AttendMerge => shaders!("lib/splits", "attend_merge"),
             Self::Fire => shaders!("lib/activation", "lib/reduce", "fire"),
             Self::Mix => shaders!("lib/weights", "mix"),
+            Self::NormHeads => shaders!("lib/store_kv", "norm_heads"),
             Self::Record => shaders!("record"),
             Self::Pick => shaders!("lib/reduce", "pick"),
         }
@@ -60,6 +66,7 @@ impl Kernel {
         match self {
             Self::Embed => &[false, false, false, true],
             Self::LayerNorm => &[false, true, false],
+            Self::NormHeads => &[false, true, true],
             Self::Record => &[false, true],
             Self::Mix => &[false, false, false, false, true],
             Self::Matvec | Self::Matmul => &[false, false, false, false, true, true],

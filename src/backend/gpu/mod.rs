@@ -217,7 +217,7 @@ fn create(
         Resource::Buffer(id) => program.buffers[id.0].rows * program.width(id),
         Resource::Splits => shape.heads * SPLITS * (4 + shape.head_size),
         Resource::SpanLogs => shape.heads * MAX_SPANS,
-        Resource::Seen => program.buffers.iter().map(|buffer| buffer.width / 32).max().unwrap_or(0),
+        Resource::Seen => program.buffers.iter().map(|buffer| buffer.width / 16).max().unwrap_or(0),
         // KV grows on demand, and matrices are already there.
         Resource::Kv { .. }
         | Resource::Unused

@@ -46,6 +46,12 @@ fn variants(shape: AttentionShape) -> HashSet<Variant> {
         let bias = (index >= 2).then_some(vector);
         program.ops.push(Op::Linear(Linear { input, norm, weights, bias, finish, output }));
     }
+    program.ops.push(Op::NormHeads(crate::program::NormHeads {
+        layer: 0,
+        buffer: input,
+        gains: [vector; 2],
+        epsilon: 1e-6,
+    }));
     program.record = Some(output);
     program.ops.push(Op::Record { input, column: 0 });
     program.ops.push(Op::Mix(Mix {

@@ -1,9 +1,10 @@
 //! `weftlm index`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use weftlm::{FolderStore, IndexProgress, IndexReport, Result, Shard};
+use weftlm::graph::Collection;
+use weftlm::{ErrorCode, FolderStore, IndexProgress, IndexReport, Result, Shard};
 
 use crate::load::{self, progress_bar, show};
 use crate::{docs, print, print_json};
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Do one share of the work, such as 2/4. Merge the shares' stores by copying their files
     #[arg(long, value_parser = parse_shard, default_value = "1/1")]
     shard: Shard,
+    /// Make the store fit for a static host: add graph.json, and let everyone read its files
+    #[arg(long, requires = "store")]
+    publish: bool,
     /// Print the report as one line of JSON
     #[arg(long)]
     json: bool,
@@ -55,6 +59,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         .await;
     bar.finish_and_clear();
     let report = report?;
+    if arguments.publish {
+        publish(&folder, &collection).map_err(|error| {
+            ErrorCode::Io.because(format_args!("{}: {error}", folder.display()))
+        })?;
+    }
     if arguments.json {
         return print_json(&report);
     }
@@ -64,4 +73,19 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         written_bytes >> 20,
         folder.display()
     ))
+}
+
+fn publish(folder: &Path, collection: &Collection) -> std::io::Result<()> {
+    let graph = folder.join("graph.json");
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(&graph, serde_json::to_vec(&collection.graph())?)?;
+    let ordinary = graph.metadata()?.permissions();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name.len() == 64 && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
+            std::fs::set_permissions(entry.path(), ordinary.clone())?;
+        }
+    }
+    Ok(())
 }

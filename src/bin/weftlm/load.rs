@@ -12,13 +12,14 @@ use weftlm::{
 #[derive(clap::Args)]
 #[group(id = "loading")]
 pub struct Arguments {
-    /// A Hugging Face name, or a folder of safetensors
+    /// A Hugging Face name, a folder of safetensors, or a GGUF file
     #[arg(long)]
     model: String,
     #[arg(long, value_enum, default_value_t)]
     device: Device,
-    #[arg(long, value_enum, default_value_t)]
-    quant: Quant,
+    /// [default: q8, or q4 for a Q4_0 file]
+    #[arg(long, value_enum)]
+    quant: Option<Quant>,
     /// CPU threads [default: one for each core]
     #[arg(long)]
     threads: Option<usize>,
@@ -66,13 +67,7 @@ impl Arguments {
 
     pub async fn load_uncalibrated(&self) -> Result<Engine> {
         let Self { device, quant, threads, kv, cache_mb, .. } = *self;
-        let options = LoadOptions {
-            device: Some(device),
-            quant: Some(quant),
-            threads,
-            cache_mb,
-            kv: Some(kv),
-        };
+        let options = LoadOptions { device: Some(device), quant, threads, cache_mb, kv: Some(kv) };
         let mut engine =
             with_files(&self.model, async |files, show| Engine::load(files, options, show).await)
                 .await?;
@@ -106,6 +101,13 @@ impl ModelFiles for Files {
         match self {
             Self::Folder(folder) => folder.open(name).await,
             Self::Hub(hub) => hub.open(name).await,
+        }
+    }
+
+    async fn open_whole(&self) -> Result<Option<Self::Stream>> {
+        match self {
+            Self::Folder(folder) => folder.open_whole().await,
+            Self::Hub(hub) => hub.open_whole().await,
         }
     }
 }

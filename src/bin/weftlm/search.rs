@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::json;
 use weftlm::Result;
-use weftlm::graph::{Query, Splitter};
+use weftlm::graph::{Found, Splitter};
 
 use crate::{docs, print, print_json};
 
@@ -26,22 +26,15 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (collection, import_ms) = timed(|| docs::import(&arguments.docs, Splitter::Plain));
     let collection = collection?;
-    let (index, index_ms) = timed(|| collection.index());
-    let (ranked, rank_ms) =
-        timed(|| index.rank(Query { question: &arguments.question, ..Query::default() }));
-    let mut found = ranked.iter().take(arguments.limit).map(|&(id, rank)| {
-        let part = index.part(id);
-        (&collection.block(part.block).id, part, rank / ranked[0].1)
-    });
+    let (_, index_ms) = timed(|| collection.index());
+    let (found, rank_ms) = timed(|| collection.search(&arguments.question, arguments.limit));
     if !arguments.json {
-        return found.try_for_each(|(id, part, rank)| {
-            print(&format!("{rank:.2}  {id:?}, part {}\n", part.number + 1))
-        });
+        let line =
+            |Found { id, part, rank, .. }: &Found| format!("{rank:.2}  {id:?}, part {part}\n");
+        return print(&found.iter().map(line).collect::<String>());
     }
-    let parts =
-        found.map(|(id, part, rank)| json!({ "id": id, "rank": rank, "text": part.text() }));
     print_json(&json!({
-        "parts": parts.collect::<Vec<_>>(),
+        "parts": found,
         "timings": { "import_ms": import_ms, "index_ms": index_ms, "rank_ms": rank_ms },
     }))
 }

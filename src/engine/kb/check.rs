@@ -56,7 +56,10 @@ impl Engine {
         }
         let space = if request.prompt.as_deref().is_some_and(wants_space) { " " } else { "" };
         request.continuation = Some(format!("{space}{}", fact.object));
-        let answer = self.ask(request).await?;
+        let answer = self
+            .ask(request)
+            .await
+            .map_err(|error| error.code.because(format_args!("checking fact {id:?}: {error}")))?;
         let first = answer.facts.first().map(|fired| fired.id.clone());
         let is_spelt = answer.greedy.iter().flatten().all(|&greedy| greedy);
         Ok((!is_spelt || first.is_none()).then(|| Problem {

@@ -94,12 +94,13 @@ impl Model {
 
     /// Makes some of the keys that `facts` lack. Once there are none left to make, returns them all.
     pub(super) async fn keys(&mut self, facts: &[Arc<Fact>]) -> Result<Option<Vec<Key>>> {
-        const KEYS_PER_STEP: usize = 16;
+        const TOKENS_PER_KEY: usize = 12;
+        let most = self.pace.rows.div_ceil(TOKENS_PER_KEY);
         let hash =
             |fact: &Fact| xxh3_128([fact.phrase().text(), &fact.object].join("\0").as_bytes());
         let entries = self.fact_entries()?;
         let lacking = facts.iter().filter(|fact| !entries.keys.contains_key(&hash(fact)));
-        let lacking: Vec<_> = lacking.take(KEYS_PER_STEP).collect();
+        let lacking: Vec<_> = lacking.take(most).collect();
         if lacking.is_empty() {
             let keys = facts.iter().map(|fact| entries.keys[&hash(fact)]).collect();
             if entries.keys.len() > MOST_KEYS {

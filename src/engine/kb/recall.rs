@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::entries::{FactSockets, Slot};
 use super::states::wants_space;
 use super::wiring::Wiring;
+use crate::engine::constraint::TokenSet;
 use crate::engine::model::Model;
 use crate::engine::request::{FactFired, FactTrace, Request};
 use crate::error::{Result, bail};
@@ -14,7 +15,6 @@ use crate::kb::{Fact, Facts};
 use crate::quant::GROUP;
 use crate::text::{TextStream, Tokenizer};
 
-const FULL_STOP: &str = ".";
 const MAX_ADMITTED: usize = 4096;
 /// Keys this close are of one relation, for which the subject that was named last answers.
 const SAME_RELATION: f32 = 0.7;
@@ -44,6 +44,8 @@ pub struct Recall {
     loaded: Option<(FactSockets, Vec<Admitted>)>,
     /// The fact whose object the last token completed.
     completed: Option<Arc<Fact>>,
+    /// What ends an object.
+    closing: &'static str,
     pub fired: Vec<FactFired>,
 }
 
@@ -55,12 +57,12 @@ impl Recall {
         };
         model.fact_entries()?;
         // Earlier answers name too much else to say what a follow-up is about.
-        let earlier = request.history.iter().flatten().map(|turn| &turn.question);
-        let mut prompt: String =
-            earlier.chain(&request.question).flat_map(|it| [it, "\n"]).collect();
-        prompt.extend(request.prefix.iter().chain(&request.prompt).map(String::as_str));
-        let passage = Passage::new(prompt);
-        let wanted = openings(&facts, &passage, request.question.is_some());
+        let earlier = request.history.iter().flatten().map(|turn| turn.question.as_str());
+        let mut passage = match &request.question {
+            Some(question) => Passage::of_questions(&Vec::from_iter(earlier.chain([&**question]))),
+            None => Passage::new(request.prefix.iter().chain(&request.prompt).cloned().collect()),
+        };
+        let wanted = openings(&facts, &mut passage, request.question.is_some());
         let reply = TextStream::new(&model.tokenizer, before, Vec::new());
         Ok(Some(Self {
             facts,
@@ -69,6 +71,7 @@ impl Recall {
             wanted,
             loaded: None,
             completed: None,
+            closing: ".",
             fired: Vec::new(),
         }))
     }
@@ -83,9 +86,21 @@ impl Recall {
     }
 
     /// Does a short stretch of the work of putting the wanted entries on the device.
-    pub async fn load(&mut self, model: &mut Model, wiring: &mut Wiring) -> Result<()> {
+    pub async fn load(
+        &mut self,
+        model: &mut Model,
+        wiring: &mut Wiring,
+        allowed: Option<&TokenSet>,
+    ) -> Result<()> {
+        self.loaded = None;
+        // A constrained answer is JSON, where an object is a string's content.
+        self.closing = if allowed.is_some() { "\"" } else { "." };
+        let may_start = |tokens: &[u32]| {
+            tokens.first().is_some_and(|&it| allowed.is_none_or(|set| set.contains(it)))
+        };
         let (mut slots, mut admitted) = (Vec::<Slot>::new(), Vec::new());
         match &self.wanted {
+            Admission::Rest { tokens, .. } if !may_start(tokens) => {}
             Admission::Rest { fact, tokens } => {
                 slots.push(Slot { key: None, threshold: -1.0, token: tokens[0] });
                 admitted.push(Admitted {
@@ -113,10 +128,10 @@ impl Recall {
                         let mut rivals = slots[..nearer].iter().flat_map(|slot| slot.key);
                         let mut tokens = model.object_tokens(&fact.object, *is_spaced)?;
                         // Small models ramble on from a bare answer.
-                        if *opens_reply && ends_within_a_word(&fact.object) {
-                            tokens.extend(model.tokenizer.encode_text(FULL_STOP)?);
+                        if *opens_reply && allowed.is_none() && ends_within_a_word(&fact.object) {
+                            tokens.extend(model.tokenizer.encode_text(self.closing)?);
                         }
-                        if !tokens.is_empty() && !rivals.any(|it| it.cosine(&key) > SAME_RELATION) {
+                        if may_start(&tokens) && !rivals.any(|it| it.cosine(&key) > SAME_RELATION) {
                             slots.push(Slot { key: Some(key), threshold, token: tokens[0] });
                             admitted.push(Admitted { fact: fact.clone(), tokens, threshold });
                         }
@@ -146,7 +161,7 @@ impl Recall {
         let is_capitalised = |text: &str| text.starts_with(char::is_uppercase);
         let extends = text.starts_with(char::is_alphanumeric)
             || (is_capitalised(&fact.object) && text.strip_prefix(' ').is_some_and(is_capitalised));
-        let tokens = tokenizer.encode_text(FULL_STOP)?;
+        let tokens = tokenizer.encode_text(self.closing)?;
         let objects = extends && ends_within_a_word(&fact.object) && !tokens.is_empty();
         if objects {
             (self.wanted, self.loaded) = (Admission::Rest { fact, tokens }, None);
@@ -185,7 +200,7 @@ impl Recall {
             Some(Admitted { fact, tokens, .. }) if tokens.len() > 1 => {
                 Admission::Rest { fact: fact.clone(), tokens: tokens[1..].to_vec() }
             }
-            _ => openings(&self.facts, &self.passage, false),
+            _ => openings(&self.facts, &mut self.passage, false),
         };
         if fired.is_some() || wanted != self.wanted {
             (self.wanted, self.loaded) = (wanted, None);
@@ -194,7 +209,7 @@ impl Recall {
     }
 }
 
-fn openings(facts: &Facts, passage: &Passage, opens_reply: bool) -> Admission {
+fn openings(facts: &Facts, passage: &mut Passage, opens_reply: bool) -> Admission {
     let facts = passage.retrieve(facts);
     // With nothing admitted, nothing else may differ, or batches would be cut short for no reason.
     let any = !facts.is_empty();

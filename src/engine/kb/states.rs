@@ -6,6 +6,7 @@ use crate::cache::Cache;
 use crate::engine::model::Model;
 use crate::engine::prompt::Texts;
 use crate::error::Result;
+use crate::graph::words::is_unspaced;
 use crate::kb::{Rows, dot};
 use crate::program::Op;
 use crate::quant::padded;
@@ -118,15 +119,28 @@ impl Model {
 
 /// Whether a word that follows this text needs a space before it.
 pub fn wants_space(text: &str) -> bool {
-    let mut last_first = text.chars().rev();
-    match (last_first.next(), last_first.next()) {
-        (None | Some('(' | '[' | '“' | '‘'), _) => false,
-        (Some('"' | '\''), before) => before.is_some_and(|it| !it.is_whitespace()),
-        (Some(last), _) => !last.is_whitespace() && !crate::graph::words::is_unspaced(last),
-    }
+    // These close what comes before them, unless they follow a space or something that opens.
+    let unquoted = text.trim_end_matches(['"', '\'', '*', '`']);
+    let opens = if unquoted.len() < text.len() { "([{:,=" } else { "([{“‘$€£¥/@=" };
+    let is_word_like =
+        |last: char| !last.is_whitespace() && !opens.contains(last) && !is_unspaced(last);
+    // In "**Name:** value", the stars close.
+    unquoted.ends_with(is_word_like) || text.ends_with(":**")
 }
 
 fn normalised(values: &[f32]) -> impl Iterator<Item = f32> {
     let scale = (dot(values, values) / values.len() as f32 + NORM_EPSILON).sqrt().recip();
     values.iter().map(move |value| value * scale)
+}
+
+#[test]
+fn an_object_gets_a_space_only_after_a_word_or_what_closes_one() {
+    for text in ["born in", "Name:", "the \"Ark\"", "**Name:**", "Who?"] {
+        assert!(wants_space(text), "{text}");
+    }
+    for text in
+        ["", "in ", "Who?\n", "called \"", "{\"city\":\"", "[\"", "is **", "costs $", "首都は"]
+    {
+        assert!(!wants_space(text), "{text}");
+    }
 }

@@ -19,7 +19,8 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Never fails, because a file that turns out to be no part of the graph may hold anything.
     pub fn decode(file: &'a File, format: Format) -> Self {
-        let (mut text, has_undecodable_bytes) = decode_lossily(&file.bytes);
+        // A byte-order mark may make it UTF-16.
+        let (mut text, _, has_undecodable_bytes) = encoding_rs::UTF_8.decode(&file.bytes);
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }
@@ -54,21 +55,6 @@ impl<'a> Document<'a> {
     pub fn error_on_line(&self, line: impl Display, cause: impl Display) -> Error {
         ErrorCode::InvalidGraph.because(format_args!("{}, line {line}: {cause}", self.path))
     }
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark. Also says whether any bytes were replaced.
-#[cfg(not(target_arch = "wasm32"))]
-fn decode_lossily(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    let (text, _, replaced) = encoding_rs::UTF_8.decode(bytes);
-    (text, replaced)
-}
-
-/// UTF-8 alone, because `encoding_rs` would add all its East Asian tables to the download.
-#[cfg(target_arch = "wasm32")]
-fn decode_lossily(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
-    let replaced = matches!(text, Cow::Owned(_));
-    (text, replaced)
 }
 
 /// Holds an offset, so that lines are counted only when something is wrong.

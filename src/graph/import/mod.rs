@@ -63,11 +63,12 @@ pub fn import_facts(files: &[File]) -> Result<Vec<Fact>> {
                 .at(0)
                 .error("no facts; give each a subject, a relation and an object"));
         }
-        let mut facts = Vec::new();
+        let (mut facts, is_alone) = (Vec::new(), saved.len() + documents.len() == 1);
         for file in saved {
             file.check_readable()?;
             let saved = Facts::from_file(&file.text).map_err(|error| file.at(0).error(error))?;
-            facts.extend(saved.iter().cloned());
+            let id = |fact: &Fact| fact.id.clone().filter(|_| is_alone || !fact.is_numbered());
+            facts.extend(saved.iter().map(|fact| Fact { id: id(fact), ..fact.clone() }));
         }
         facts.extend(triples::facts::facts(draft)?);
         Ok(facts)

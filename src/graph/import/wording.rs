@@ -64,7 +64,10 @@ pub fn readable_relation(relation: &str) -> String {
     if relation.contains(' ') || relation.contains("{}") {
         return relation.to_owned();
     }
-    let words = split_camel_case(&percent_decoded(local_name(relation)));
+    // In "price/unit", the slash is part of the name.
+    let is_path = relation.contains([':', '#']) || relation.starts_with('/');
+    let words =
+        split_camel_case(&percent_decoded(if is_path { local_name(relation) } else { relation }));
     words.replace('_', " ").trim().to_lowercase()
 }
 
@@ -91,11 +94,12 @@ pub fn sentence(subject: &str, relation: &str, object: &str) -> String {
 /// A sentence up to its object. A relation is a template with `{}` for the subject, a verb phrase
 /// or a noun.
 pub fn lead_up(subject: &str, relation: &str) -> String {
-    let first = relation.split(' ').next().unwrap_or_default();
-    let last = relation.rsplit(' ').next().unwrap_or_default();
+    let lowered = relation.to_lowercase();
+    let first = lowered.split(' ').next().unwrap_or_default();
+    let last = lowered.rsplit(' ').next().unwrap_or_default();
     let has_preposition = PREPOSITIONS.contains(&last);
     let is_verb = AUXILIARIES.contains(&first)
-        || VERBS.contains(&relation)
+        || VERBS.contains(&&*lowered)
         || (has_preposition && first.ends_with('s') && !first.ends_with("ss"))
         || (first.ends_with("ed") && !first.ends_with("eed") && (has_preposition || first == last));
     match relation {

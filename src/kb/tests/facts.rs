@@ -63,7 +63,7 @@ fn a_saved_kb_keeps_its_text_and_never_reuses_an_id() {
 fn older_rivals_are_reported_against_the_newest() {
     let mut facts = table();
     facts
-        .add(vec![Fact::new("ada", "bornIn", "Paris"), Fact::new("Bo", "The age of {} is", "7")])
+        .add(vec![Fact::new("ada", "Born In", "Paris"), Fact::new("Bo", "The age of {} is", "7")])
         .unwrap();
     let found = |facts: &Facts| -> Vec<_> {
         Problem::find_in(facts)
@@ -86,6 +86,7 @@ fn a_relation_is_a_noun_a_verb_a_template_or_a_question() {
         phrase("place_of_birth"),
         Phrase::Cloze("The place of birth of ada byron is".into())
     );
+    assert_eq!(phrase("price/unit"), Phrase::Cloze("The price/unit of ada byron is".into()));
     assert_eq!(phrase("lives in"), Phrase::Cloze("ada byron lives in".into()));
     assert_eq!(phrase("Born to {}:"), Phrase::Cloze("Born to ada byron:".into()));
     assert_eq!(phrase("Who taught {}?"), Phrase::Question("Who taught ada byron?".into()));

@@ -11,7 +11,7 @@ fn admitted(prompt: &str, reply: &str) -> String {
         ("C++", "plus"),
         ("Straße", "road"),
         ("東京", "日本"),
-        ("It", "novel"),
+        ("WHO", "Geneva"),
         ("Kingdom of Italy", "Italy"),
         ("Apple", "Apple Park"),
     ];
@@ -40,6 +40,8 @@ fn a_subject_is_matched_whole_in_any_case() {
         ("Yorkshire lies on", ""),
         ("C was made by", ""),
         ("c++ was made by", "plus"),
+        ("Who is there", ""),
+        ("The WHO is in", "Geneva"),
         ("STRASSE means", "road"),
         ("首都の東京は", "日本"),
     ] {
@@ -55,7 +57,9 @@ fn a_subject_lasts_until_a_later_sentence_names_something_else() {
         ("Mara Voss paints. Tom lives in", ""),
         ("Mara Voss paints. york lies on", "Ouse"),
         ("Unlike Mara Voss, York lies on", "Ouse Oslo"),
-        ("What is the river of York? It is", "novel Ouse"),
+        ("What is the river of York? It is", "Ouse"),
+        ("Where is Mara Voss? Reply in one word. Keep it short. Thanks!\n", "Oslo"),
+        ("Mara Voss paints. The home of the USA is", ""),
     ] {
         assert_eq!(admitted(text, ""), expected, "{text}");
     }
@@ -68,9 +72,23 @@ fn a_fact_that_was_just_stated_waits_for_its_subject_to_be_named_again() {
         ("Mara Voss lives in Oslo,", "", ""),
         ("Mara Voss lives in", " Oslo. Mara Voss lives in", "Oslo"),
         ("Does Mara Voss live in Oslo or Rome?\n", "", "Oslo"),
+        ("Mara Voss left Oslo and now lives in", "", "Oslo"),
         ("The Kingdom of Italy", " lies in", "Italy"),
         ("Apple is based in", " Apple Park", ""),
     ] {
         assert_eq!(admitted(prompt, reply), expected, "{prompt}{reply}");
     }
+}
+
+#[test]
+fn only_a_pronoun_carries_a_subject_to_the_next_question_and_an_alias_never_displaces_one() {
+    let hilton =
+        Fact { aliases: Some(vec!["Paris".into()]), ..Fact::new("Paris Hilton", "country", "USA") };
+    let facts = Facts::try_from(vec![Fact::new("Paris", "country", "France"), hilton]).unwrap();
+    let objects = |next| -> Vec<String> {
+        let admitted = Passage::of_questions(&["What is Paris?", next]).retrieve(&facts).concat();
+        admitted.iter().map(|fact| fact.object.clone()).collect()
+    };
+    assert_eq!(objects("which country is it in?"), ["France"]);
+    assert!(objects("which country is lima in?").is_empty());
 }

@@ -54,7 +54,7 @@ pub struct Add {
     #[command(flatten)]
     file: KbFile,
     /// The relation is a noun, a verb phrase, or text with {} for the subject
-    #[arg(num_args = 3, value_names = ["SUBJECT", "RELATION", "OBJECT"], required_unless_present = "from")]
+    #[arg(num_args = 3, allow_negative_numbers = true, value_names = ["SUBJECT", "RELATION", "OBJECT"], required_unless_present = "from")]
     fact: Vec<String>,
     /// Another name of the subject; may be repeated
     #[arg(long)]
@@ -69,7 +69,7 @@ pub struct Add {
 
 impl Add {
     pub fn run(self) -> Result<()> {
-        let added = match &self.fact[..] {
+        let mut added = match &self.fact[..] {
             [subject, relation, object] => {
                 vec![Fact {
                     id: self.id,
@@ -79,7 +79,13 @@ impl Add {
             }
             _ => import_facts(&read_files(self.from.as_deref().unwrap_or(Path::new("")))?)?,
         };
-        match &self.file.edit(|facts| facts.add(added))?[..] {
+        let add = |facts: &mut Facts| {
+            let clashing =
+                added.iter_mut().filter(|it| it.is_numbered() && facts.get(it.id()).is_ok());
+            clashing.filter(|_| self.from.is_some()).for_each(|fact| fact.id = None);
+            facts.add(added)
+        };
+        match &self.file.edit(add)?[..] {
             [id] => print(&format!("Added fact {id}.\n")),
             ids => print(&format!("Added {} facts.\n", ids.len())),
         }

@@ -22,7 +22,9 @@ pub fn facts(mut draft: Draft) -> Result<Vec<Fact>> {
     let is_naming =
         |it: &&Statement| is_label(&it.triple.relation) || ALIASES.contains(&&*it.triple.relation);
     let mut aliases: HashMap<&str, Vec<&String>> = HashMap::new();
-    for Statement { triple, .. } in statements.iter().filter(is_naming) {
+    for Statement { triple, .. } in
+        statements.iter().filter(is_naming).filter(|it| Fact::can_be_named(&it.triple.object))
+    {
         aliases.entry(&triple.subject).or_default().push(&triple.object);
     }
     let mut facts = Vec::new();
