@@ -11,9 +11,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gguf_files import write_gguf
 from huggingface_hub import snapshot_download
 from transformers import AutoTokenizer
+
+from gguf_files import write_gguf
 
 ROOT = Path(__file__).parent.parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -11,8 +11,9 @@ import gguf
 import numpy
 import tokenizers
 import torch
-from gguf_files import write_gguf
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from gguf_files import write_gguf
 
 FIXTURES = Path(__file__).parent.parent / "tests" / "fixtures"
 PROMPT = "It's 1234567 o'clock, Zoë;  we'LL see.\n\n" * 2

@@ -34,6 +34,20 @@ impl KvFormat {
         }
     }
 
+    pub fn unpack(self, words: &[u32], values: &mut [f32]) {
+        if self == Self::F16 {
+            return bytemuck::cast_slice::<_, f16>(words).convert_to_f32_slice(values);
+        }
+        for (word, quad) in words.iter().zip(values.chunks_mut(4)) {
+            let step = f32::from_bits((127 + (word >> (4 * FIELD_BITS)) - EXPONENT_BIAS) << 23);
+            for (value, field) in quad.iter_mut().zip(1..) {
+                *value = ((word << (32 - field * FIELD_BITS)).cast_signed() >> (32 - FIELD_BITS))
+                    as f32
+                    * step;
+            }
+        }
+    }
+
     /// Values out of range are clamped.
     pub fn pack(self, values: &mut [f32], words: &mut [u32]) {
         match self {

@@ -305,3 +305,12 @@ impl Program {
         }
     }
 }
+
+/// Rotates each adjacent pair of a head by its cosine and sine.
+#[inline(always)]
+pub fn rotate(head: &mut [f32], rotations: &[f32], position: u32) {
+    let angles = rotations[position as usize * head.len()..][..head.len()].as_chunks().0;
+    for ([x, y], [cos, sin]) in head.as_chunks_mut().0.iter_mut().zip(angles) {
+        (*x, *y) = (*x * cos - *y * sin, *x * sin + *y * cos);
+    }
+}

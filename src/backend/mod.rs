@@ -8,6 +8,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use self::cpu::Cpu;
+pub(crate) use self::cpu::softmax;
 use self::gpu::Gpu;
 use crate::batch::{Batch, MAX_DECODED_ROWS, Output, PageId, Sampling};
 use crate::error::Result;

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use self::folder::{FolderStore, replace_file};
-pub use self::store::{Pending, Records, Store};
+pub use self::store::{Pending, Records, Store, record_name};
 use crate::batch::PageId;
 use crate::layout::Key;
 
@@ -68,6 +68,10 @@ impl Cache {
     /// Keeps these from eviction until the next release.
     pub fn pin(&mut self, keys: impl IntoIterator<Item = Key>) {
         self.pinned.extend(keys);
+    }
+
+    pub fn contains(&self, key: Key) -> bool {
+        self.published.contains_key(&key)
     }
 
     /// Counts a use of an encoding, and returns whether it is here.

@@ -27,18 +27,14 @@ pub struct Records {
     pub fingerprint: u128,
 }
 
-impl Records {
-    fn name(&self, key: &[u8]) -> blake3::Hash {
-        blake3::Hasher::new()
-            .update(VERSION)
-            .update(&self.fingerprint.to_le_bytes())
-            .update(key)
-            .finalize()
-    }
+pub fn record_name(fingerprint: u128, key: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(VERSION).update(&fingerprint.to_le_bytes()).update(key).finalize()
+}
 
+impl Records {
     /// `None` unless the record is there, whole, of this length and written under this name.
     pub async fn get(&self, key: &[u8], words: usize) -> Option<Vec<u32>> {
-        let name = self.name(key);
+        let name = record_name(self.fingerprint, key);
         let record = self.store.get(&name.to_hex()).await.ok()??;
         let (content, checksum) = record.split_last_chunk()?;
         let payload = content.strip_prefix(VERSION)?.strip_prefix(name.as_bytes())?;
@@ -49,7 +45,7 @@ impl Records {
 
     /// Returns the record's size.
     pub async fn put(&self, key: &[u8], payload: &[u32]) -> Result<u64> {
-        let name = self.name(key);
+        let name = record_name(self.fingerprint, key);
         let size = HEADER_BYTES + size_of_val(payload) + size_of::<u128>();
         let mut record = Vec::with_capacity(size);
         for part in [VERSION, &name.as_bytes()[..], bytemuck::cast_slice(payload)] {

@@ -4,12 +4,15 @@ mod bench;
 mod constraint;
 mod embedder;
 mod goal;
+mod heads;
 mod index;
 mod kb;
+mod laid;
 mod model;
 mod options;
 mod pace;
 mod prefill;
+mod preview;
 mod prompt;
 mod reading;
 mod reply;
@@ -26,6 +29,7 @@ pub use self::bench::{BenchOptions, BenchReport, peak_memory_bytes};
 pub use self::constraint::Constraint;
 pub use self::embedder::Embedder;
 use self::embedder::Saving;
+pub use self::heads::{Heads, SeenText};
 pub use self::index::{IndexProgress, IndexReport, Shard};
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
 pub use self::kb::CalibrationProgress;
@@ -34,6 +38,7 @@ use self::model::Model;
 pub use self::options::{LoadOptions, LoadProgress, ModelInfo};
 use self::pace::Pace;
 pub use self::pace::Pause;
+pub use self::preview::{PartState, PlacedPart, Preview, SourceRead};
 use self::prompt::{Embeddings, Prompt, questions};
 pub use self::request::*;
 use self::run::Run;
@@ -205,25 +210,27 @@ impl Engine {
         request: &Request,
         started: Instant,
     ) -> Result<()> {
-        let mut embeddings = None;
-        if let Some(embedder) = self.embedder.as_mut().filter(|_| collection.blocks().len() > 0) {
-            let store = self.model.records.as_ref().map(|records| records.store.clone());
-            let parts = embedder
-                .embed_parts(
-                    collection.index(),
-                    store,
-                    Saving { saves: self.model.saves, is_indexing: false },
-                    |_, _| {},
-                )
-                .await?;
-            embeddings =
-                Some(Embeddings { parts, questions: embedder.embed(&questions(request)).await? });
-        }
+        let embeddings = self.embeddings(collection, request).await?;
         self.start_prompt(
             Prompt::new(request, collection, embeddings.as_ref(), &self.model)?,
             request,
             started,
         )
+    }
+
+    async fn embeddings(
+        &mut self,
+        collection: &Collection,
+        request: &Request,
+    ) -> Result<Option<Embeddings>> {
+        let Some(embedder) = self.embedder.as_mut().filter(|_| collection.blocks().len() > 0)
+        else {
+            return Ok(None);
+        };
+        let store = self.model.records.as_ref().map(|records| records.store.clone());
+        let saving = Saving { saves: self.model.saves, is_indexing: false };
+        let parts = embedder.embed_parts(collection.index(), store, saving, |_, _| {}).await?;
+        Ok(Some(Embeddings { parts, questions: embedder.embed(&questions(request)).await? }))
     }
 
     fn start_prompt(&mut self, prompt: Prompt, request: &Request, started: Instant) -> Result<()> {

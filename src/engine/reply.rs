@@ -19,6 +19,28 @@ pub struct Read {
     pub attention: f64,
 }
 
+impl Read {
+    fn paid(&self, attention: &[f32]) -> f64 {
+        attention[self.spans.clone()].iter().sum::<f32>().into()
+    }
+}
+
+/// Adds up the shares of each block's parts.
+fn by_block(reads: &[Read], with_excerpts: bool, share: impl Fn(&Read) -> f64) -> Vec<BlockRead> {
+    let (mut blocks, mut places) = (Vec::new(), HashMap::new());
+    for read @ Read { label: Label { block, excerpt }, .. } in reads {
+        let at = *places.entry(block).or_insert_with(|| {
+            blocks.push(BlockRead { id: block.clone(), attention: 0.0, excerpts: None });
+            blocks.len() - 1
+        });
+        blocks[at].attention += share(read) as f32;
+        if let Some(excerpt) = excerpt.as_ref().filter(|_| with_excerpts) {
+            blocks[at].excerpts.get_or_insert_default().push(excerpt.clone());
+        }
+    }
+    blocks
+}
+
 /// A block of its own, which opens with the prompt's last token.
 pub struct Reply {
     pub context: Vec<Span>,
@@ -72,7 +94,7 @@ impl Reply {
         self.batch(self.picked - 1..self.picked)
     }
 
-    fn batch(&self, positions: Range<usize>) -> Batch {
+    pub fn batch(&self, positions: Range<usize>) -> Batch {
         let is_scored = positions.start > 0 && matches!(self.kind, Kind::Score { .. });
         let pass = if is_scored { Pass::Score } else { Pass::Decode };
         let known = |at: usize| self.tokens.get(at).copied().unwrap_or(0);
@@ -99,7 +121,7 @@ impl Reply {
             self.picked += 1;
             if let Some(attention) = output.attention.get(row) {
                 for read in &mut self.reads {
-                    read.attention += f64::from(attention[read.spans.clone()].iter().sum::<f32>());
+                    read.attention += read.paid(attention);
                 }
             }
             match &mut self.kind {
@@ -114,7 +136,14 @@ impl Reply {
                 }
             }
             let record = output.records.get(row).map_or(&[][..], Vec::as_slice);
-            watch.observe(record, self.tokens[self.picked], model)?;
+            let all_heads = (model.shape.layers * model.shape.heads) as f64;
+            let blocks = || {
+                let attention = output.attention.get(row);
+                attention.map_or(Vec::new(), |it| {
+                    by_block(&self.reads, false, |read| read.paid(it) / all_heads)
+                })
+            };
+            watch.observe(record, self.tokens[self.picked], blocks, model)?;
             if self.is_over() || !watch.is_ready() {
                 break;
             }
@@ -131,17 +160,7 @@ impl Reply {
         answer.usage.completion_tokens = self.picked;
         let total =
             self.reads.iter().map(|read| read.attention).sum::<f64>().max(f64::MIN_POSITIVE);
-        let mut places = HashMap::new();
-        for Read { label: Label { block, excerpt }, attention, .. } in self.reads {
-            let at = *places.entry(block).or_insert_with_key(|id| {
-                answer.blocks.push(BlockRead { id: id.clone(), attention: 0.0, excerpts: None });
-                answer.blocks.len() - 1
-            });
-            answer.blocks[at].attention += (attention / total) as f32;
-            if let Some(excerpt) = excerpt {
-                answer.blocks[at].excerpts.get_or_insert_default().push(excerpt);
-            }
-        }
+        answer.blocks = by_block(&self.reads, true, |read| read.attention / total);
         match self.kind {
             Kind::Generate { stream, stopped, .. } => {
                 stream.text().clone_into(&mut answer.text);

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::heads::Heads;
 use crate::graph::{Graph, Splitter};
 use crate::kb::{Fact, Facts};
 use crate::layout::Positions;
@@ -56,8 +57,10 @@ pub struct Request {
     /// Facts to answer by. They take no prompt tokens.
     #[cfg_attr(test, ts(as = "Option<Vec<Fact>>", optional))]
     pub facts: Option<Facts>,
-    /// Report, for each token, how each admitted fact scored.
+    /// Report, for each token, its attention on each block and how each admitted fact scored.
     pub trace: Option<bool>,
+    /// Report where this token of the answer looked, by layer, head and token. Counted from 0.
+    pub heads_of: Option<usize>,
     /// Report, for each token and layer, this many of the model's own entries: those that fire most.
     pub inspect: Option<usize>,
     /// Scales the weights of some of the model's own entries.
@@ -109,6 +112,9 @@ pub struct Answer {
     /// With `trace` or `inspect`: one for each token generated or scored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Vec<TokenTrace>>,
+    /// With `heads_of`, if the answer got as far as that token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heads: Option<Heads>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -135,6 +141,9 @@ impl FactFired {
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename_all = "camelCase", optional_fields))]
 pub struct TokenTrace {
     pub token: String,
+    /// Each block's share of all attention, over layers and heads. Scored tokens after the first
+    /// have none.
+    pub blocks: Vec<BlockRead>,
     /// With `trace`: the entries of the facts that were admitted. At most one fired.
     pub facts: Vec<FactTrace>,
     /// If one fired: the token that would have been the likeliest without it.
@@ -228,6 +237,8 @@ pub enum Step {
     /// More of the answer, in whole characters. It may be empty.
     Text {
         text: String,
+        /// With `trace`: the tokens that this step added. Their entries promote nothing yet.
+        tokens: Vec<TokenTrace>,
     },
     Done {
         answer: Answer,

@@ -4,16 +4,18 @@ use web_time::Instant;
 
 use super::constraint::{Constraint, Guide, TokenSet};
 use super::goal::Goal;
+use super::heads::{self, Heads, SeenText};
 use super::kb::Recall;
+use super::laid::Laid;
 use super::model::Model;
 use super::prefill::Prefill;
-use super::prompt::{Prompt, Turn};
+use super::prompt::Prompt;
 use super::reply::{Kind, Read, Reply};
 use super::request::{Answer, Request, Step};
 use super::watch::Watch;
 use crate::batch::{MAX_SPANS, PAGE_TOKENS, Sampling, pages_for};
 use crate::error::{Result, bail};
-use crate::layout::{Frame, Key, Placed, Plan};
+use crate::layout::{Frame, Key, Placed};
 
 /// The reply's pages are reserved under this, and never published.
 const REPLY: Key = Key([0; 32]);
@@ -22,6 +24,8 @@ pub struct Run {
     started: Instant,
     prefill: Prefill,
     frame: Frame,
+    /// For each place in the frame, the block that the last turn reads there.
+    blocks: Vec<Option<String>>,
     reply: Reply,
     watch: Watch,
     sampling: Sampling,
@@ -40,30 +44,7 @@ impl Run {
     ) -> Result<Self> {
         let before = if request.prompt.is_some() { prompt.question() } else { Vec::new() };
         let watch = Watch::new(request, before.clone(), model)?;
-        let (mut plan, prefix) = Plan::with_prefix(&prompt.prefix, model.basis(&watch.wiring));
-        // Later turns see an earlier turn's text, but read blocks of their own.
-        let (mut kept, mut frame) = (prefix.clone(), Frame::default());
-        let (mut lasting, mut reads) = (prefix.placed.clone(), Vec::new());
-        for Turn { reading, texts } in &prompt.turns {
-            frame.clone_from(&kept);
-            let order = plan.lay_out(&mut frame, &prefix, &reading.blocks);
-            lasting.extend(&frame.placed[kept.placed.len()..]);
-            if !order.is_empty() {
-                reads = order
-                    .into_iter()
-                    .map(|node| &reading.labels[node])
-                    .zip(kept.placed.len()..)
-                    .collect();
-            }
-            if reading.is_whole {
-                kept.clone_from(&frame);
-            }
-            let first_text = frame.placed.len();
-            texts.iter().for_each(|text| plan.append(&mut frame, text[..].into()));
-            frame.placed[first_text..]
-                .iter()
-                .for_each(|placed| plan.place_next(&mut kept, placed.encoding));
-        }
+        let Laid { plan, frame, lasting, reads } = Laid::out(&prompt, model.basis(&watch.wiring));
         let tokens = |placed: &Placed| &plan.get(placed.encoding).tokens[..];
         let mut span_starts = vec![0];
         for placed in &frame.placed {
@@ -98,9 +79,11 @@ impl Run {
         let lasting = lasting.iter().map(|placed| placed.encoding).collect();
         let prefill = Prefill::new(plan, &frame.placed, lasting, &mut model.cache);
         model.reserve(REPLY, limit)?;
-        let reads = reads.into_iter().map(|(label, at)| Read {
-            label: label.clone(),
-            spans: span_starts[at]..span_starts[at + 1],
+        let mut blocks = vec![None; frame.placed.len()];
+        reads.iter().for_each(|read| blocks[read.at] = Some(read.label().block.clone()));
+        let reads = reads.iter().map(|read| Read {
+            label: read.label().clone(),
+            spans: span_starts[read.at]..span_starts[read.at + 1],
             attention: 0.0,
         });
         let reads = reads.collect();
@@ -115,7 +98,18 @@ impl Run {
             limit,
             kind,
         };
-        Ok(Self { started, prefill, frame, reply, watch, sampling, seen, guide: None, answer })
+        Ok(Self {
+            started,
+            prefill,
+            frame,
+            blocks,
+            reply,
+            watch,
+            sampling,
+            seen,
+            guide: None,
+            answer,
+        })
     }
 
     pub fn constrain(&mut self, constraint: Constraint) -> Result<()> {
@@ -132,8 +126,11 @@ impl Run {
         if is_first && self.prefill.advance(model).await? {
             return Ok(Some(Step::Prefill { done: self.prefill.done, total: self.prefill.total }));
         }
-        let no_text = || Step::Text { text: String::new() };
+        let no_text = || Step::Text { text: String::new(), tokens: Vec::new() };
         if self.reply.is_over() {
+            if let Some((token, queries)) = self.watch.queries.take() {
+                self.answer.heads = Some(self.heads(model, token, &queries).await?);
+            }
             return Ok(self.watch.conclude(model).await?.then(no_text));
         }
         let vocabulary = model.tokenizer.vocabulary;
@@ -161,6 +158,7 @@ impl Run {
         if is_first {
             self.answer.timings.first_token_ms = self.elapsed_ms();
         }
+        let first = self.reply.picked;
         let text = self.reply.accept(&output, model, &mut self.watch)?;
         if let Some(likeliest) = self.watch.without_facts(model).await? {
             model.backend.set_sampling(
@@ -170,7 +168,20 @@ impl Run {
             let output = model.backend.run(&self.reply.last_row()).await?;
             *likeliest = Some(model.tokenizer.spell(output.picks[0].token));
         }
-        Ok(Some(Step::Text { text }))
+        Ok(Some(Step::Text { text, tokens: self.watch.traced(first) }))
+    }
+
+    async fn heads(&self, model: &mut Model, token: usize, queries: &[Vec<f32>]) -> Result<Heads> {
+        let spans = self.reply.batch(token..token + 1).spans;
+        let attention = heads::attention(model, queries, token as u32, &spans).await?;
+        let placed =
+            self.frame.placed.iter().map(|it| &self.prefill.plan.get(it.encoding).tokens[..]);
+        let texts =
+            placed.chain([&self.reply.tokens[..=token]]).enumerate().map(|(at, tokens)| SeenText {
+                block: self.blocks.get(at).cloned().flatten(),
+                tokens: tokens.iter().map(|&token| model.tokenizer.spell(token)).collect(),
+            });
+        Ok(Heads { texts: texts.collect(), attention })
     }
 
     pub fn finish(mut self) -> Answer {

@@ -1,9 +1,9 @@
-//! The KB's part in a reply: it follows the tokens, admits facts, and keeps the trace.
+//! Follows a reply's tokens: it admits facts, and keeps the trace.
 
 use super::constraint::TokenSet;
 use super::kb::{Inspection, Recall, Sockets, Wiring};
 use super::model::Model;
-use super::request::{Answer, Request, TokenTrace};
+use super::request::{Answer, BlockRead, Request, TokenTrace};
 use crate::error::Result;
 use crate::quant::GROUP;
 
@@ -13,6 +13,11 @@ pub struct Watch {
     pub recall: Option<Recall>,
     inspection: Option<Inspection>,
     trace: Option<Vec<TokenTrace>>,
+    /// How many tokens there have been, and the one whose queries are wanted.
+    tokens: usize,
+    heads_of: Option<usize>,
+    /// That token's place, and its queries in each layer.
+    pub queries: Option<(usize, Vec<Vec<f32>>)>,
 }
 
 impl Watch {
@@ -23,7 +28,16 @@ impl Watch {
             (Recall::new(request, before, model)?, Inspection::new(request)?);
         wiring.fact_slots = if recall.is_some() { GROUP } else { 0 };
         let trace = (wiring.traces || inspection.is_some()).then(Vec::new);
-        Ok(Self { sockets: model.wire(&wiring)?, wiring, recall, inspection, trace })
+        Ok(Self {
+            sockets: model.wire(&wiring)?,
+            wiring,
+            recall,
+            inspection,
+            trace,
+            tokens: 0,
+            heads_of: request.heads_of,
+            queries: None,
+        })
     }
 
     /// Whether the device has the entries that the next row needs.
@@ -40,12 +54,24 @@ impl Watch {
     }
 
     /// Takes a row's record, and the token that follows the row.
-    pub fn observe(&mut self, record: &[f32], token: u32, model: &Model) -> Result<()> {
+    pub fn observe(
+        &mut self,
+        record: &[f32],
+        token: u32,
+        blocks: impl FnOnce() -> Vec<BlockRead>,
+        model: &Model,
+    ) -> Result<()> {
+        if self.heads_of == Some(self.tokens) {
+            let queries = |&column: &usize| record[column..][..model.shape.query_width()].to_vec();
+            self.queries = Some((self.tokens, self.sockets.queries.iter().map(queries).collect()));
+        }
+        self.tokens += 1;
         let facts = self.recall.as_mut().map(|recall| recall.observe(record, token)).transpose()?;
         let (layers, count) = (&self.sockets.layers, model.anatomy.entries);
         if let Some(trace) = &mut self.trace {
             trace.push(TokenTrace {
                 token: model.tokenizer.spell(token),
+                blocks: blocks(),
                 facts: facts.unwrap_or_default(),
                 without_facts: None,
                 entries: self.inspection.as_mut().map(|it| it.observe(record, layers, count)),
@@ -67,6 +93,11 @@ impl Watch {
         let Some((last, recall)) = last.zip(self.recall.as_mut()) else { return Ok(None) };
         recall.unload(model, &self.wiring).await?;
         Ok(Some(&mut last.without_facts))
+    }
+
+    /// The trace of the tokens from `first` on.
+    pub fn traced(&self, first: usize) -> Vec<TokenTrace> {
+        self.trace.as_ref().map_or(Vec::new(), |trace| trace[first..].to_vec())
     }
 
     /// Does a short stretch of what follows the reply. Returns false if nothing was left.

@@ -22,4 +22,5 @@ mod sampling;
 mod sensitivity;
 mod store;
 mod text;
+mod trace;
 mod unfold;

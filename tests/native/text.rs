@@ -34,7 +34,7 @@ fn stream(engine: &mut Engine, request: Request) -> (Vec<String>, Answer) {
     loop {
         match block_on(engine.step()).unwrap() {
             Step::Prefill { .. } => {}
-            Step::Text { text } => pieces.push(text),
+            Step::Text { text, .. } => pieces.push(text),
             Step::Done { answer } => {
                 assert_eq!(pieces.concat(), answer.text);
                 return (pieces, answer);

@@ -14,6 +14,6 @@ export type { AskOptions, GraphOptions, Model, RunOptions } from "./client/model
 export type { ImportSource, LoadModelOptions } from "./client/platform.ts";
 export type { AnswerStream, Piece } from "./client/stream.ts";
 export { WeftlmError, type WeftlmErrorCode } from "./error.ts";
-export type { ImportedGraph, JsonSchema, ModelInfo, Progress } from "./protocol.ts";
+export type { BlockState, ImportedGraph, JsonSchema, ModelInfo, Progress } from "./protocol.ts";
 export type { StoredData, StoredItem } from "./storage/storage.ts";
 export type * from "./types.ts";

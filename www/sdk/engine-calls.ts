@@ -21,6 +21,8 @@ export interface EngineCalls {
   "graph.removeEdge"(id: number, edge: core.Edge): null;
   "graph.search"(id: number, question: string, limit: number): core.Found[];
   "graph.index"(id: number, like: core.Request, from: number): core.IndexReport;
+  "graph.preview"(id: number, request: core.Request): core.Preview;
+  "graph.states"(id: number, like: core.Request): core.PartState[];
   "graph.export"(id: number): core.Graph;
   "graph.dispose"(id: number): null;
   "kb.load"(id: number, file?: string): null;

@@ -38,6 +38,14 @@ export interface ModelInfo extends core.ModelInfo {
   storage: "found" | "saved" | "none";
 }
 
+export interface BlockState {
+  id: string;
+  /** It changes when, and only when, an edit invalidates the block's KV. */
+  key: string;
+  /** Whether all of it is in memory or in storage. */
+  isEncoded: boolean;
+}
+
 export type ImportFile = { path: string; content: Pick<Blob, "size" | "arrayBuffer"> };
 
 /** A graph that the service holds, and the URL of any published store of its blocks. */
@@ -67,6 +75,11 @@ export interface Calls {
     input: { graph: GraphHandle; like: core.Request };
     update: core.IndexProgress;
     output: Pick<core.IndexReport, "parts" | "writtenBytes">;
+  };
+  states: {
+    input: { graph: GraphHandle; like: core.Request };
+    update: never;
+    output: BlockState[];
   };
   openKb: { input: { id: number; name: string }; update: never; output: null };
   checkKb: { input: number; update: core.LoadProgress; output: core.Problem[] };

@@ -86,9 +86,13 @@ continuation?: string,
  */
 facts?: Array<Fact>,
 /**
- * Report, for each token, how each admitted fact scored.
+ * Report, for each token, its attention on each block and how each admitted fact scored.
  */
 trace?: boolean,
+/**
+ * Report where this token of the answer looked, by layer, head and token. Counted from 0.
+ */
+headsOf?: number,
 /**
  * Report, for each token and layer, this many of the model's own entries: those that fire most.
  */
@@ -177,7 +181,11 @@ facts: Array<FactFired>,
 /**
  * With `trace` or `inspect`: one for each token generated or scored.
  */
-trace?: Array<TokenTrace>, };
+trace?: Array<TokenTrace>,
+/**
+ * With `heads_of`, if the answer got as far as that token.
+ */
+heads?: Heads, };
 
 export type FinishReason = "stop" | "length";
 
@@ -222,6 +230,11 @@ weight: number, subject: string, relation: string, object: string, };
  * What went on at the position that this token follows.
  */
 export type TokenTrace = { token: string,
+/**
+ * Each block's share of all attention, over layers and heads. Scored tokens after the first
+ * have none.
+ */
+blocks: Array<BlockRead>,
 /**
  * With `trace`: the entries of the facts that were admitted. At most one fired.
  */
@@ -277,9 +290,70 @@ parts: number,
 encodedParts: number, computedTokens: number, writtenBytes: number, };
 
 /**
+ * Where one token of the answer looked.
+ */
+export type Heads = {
+/**
+ * All that it could see, in order: the prefix, the blocks, the question and the answer so far.
+ */
+texts: Array<SeenText>,
+/**
+ * By layer, head and token of those texts. Each head's add up to 1.
+ */
+attention: Array<Array<Array<number>>>, };
+
+export type SeenText = {
+/**
+ * If it is a block, or part of one.
+ */
+block: string | null, tokens: Array<string>, };
+
+/**
+ * In tokens.
+ */
+export type Preview = { prefixLength: number,
+/**
+ * In the order that the question reads them.
+ */
+parts: Array<PlacedPart>, questionStart: number, questionLength: number, };
+
+/**
+ * A block, or part of a long one.
+ */
+export type PlacedPart = { id: string, start: number, length: number,
+/**
+ * Added to the question's attention scores on it.
+ */
+bias: number,
+/**
+ * What its tokens attend to, besides the prefix and themselves.
+ */
+sources: Array<SourceRead>, };
+
+export type SourceRead = { id: string,
+/**
+ * It may be only the source's opening.
+ */
+length: number, };
+
+export type PartState = {
+/**
+ * The block's.
+ */
+id: string,
+/**
+ * The name of its record in a store. It changes when, and only when, its KV would.
+ */
+key: string, isInMemory: boolean, };
+
+/**
  * What one call of [`Engine::step`](crate::Engine::step) did.
  */
-export type Step = { "kind": "prefill", done: number, total: number, } | { "kind": "text", text: string, } | { "kind": "done", answer: Answer, };
+export type Step = { "kind": "prefill", done: number, total: number, } | { "kind": "text", text: string,
+/**
+ * With `trace`: the tokens that this step added. Their entries promote nothing yet.
+ */
+tokens: Array<TokenTrace>, } | { "kind": "done", answer: Answer, };
 
 export type LoadOptions = {
 /**

@@ -125,6 +125,8 @@ impl Session {
             "removeEdge" => done(graph.remove_edge(&arguments.next_as(MALFORMED)?)),
             "export" => Ok(to_json(&graph.graph())),
             "search" => Ok(to_json(&graph.search(&arguments.next::<String>()?, arguments.next()?))),
+            "preview" => Ok(to_json(&self.engine.preview(graph, &arguments.next()?).await?)),
+            "states" => Ok(to_json(&self.engine.part_states(graph, &arguments.next()?).await?)),
             "index" => {
                 let (like, from, report) =
                     (arguments.next()?, arguments.next()?, |it| self.host.report(&to_json(&it)));

@@ -7,9 +7,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::pages::Pages;
-use super::vector::{LANES, Lanes, Strided, accumulate, exp, rotate};
+use super::vector::{LANES, Lanes, Strided, accumulate, exp};
 use super::workers::for_each_chunk;
 use crate::batch::{Batch, PAGE_TOKENS, Pass, Segment, Span};
+use crate::program::rotate;
 use crate::program::{AttentionShape, Program};
 
 const TILE_ROWS: usize = 16;

@@ -53,7 +53,7 @@ fn peak(row: &[f32]) -> f32 {
     row.iter().copied().fold(f32::MIN, f32::max)
 }
 
-fn softmax(row: &mut [f32]) {
+pub fn softmax(row: &mut [f32]) {
     let peak = peak(row);
     row.iter_mut().for_each(|score| *score = (*score - peak).exp());
     let total: f32 = row.iter().sum();

@@ -4,10 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
 use super::panels::{PANEL_ROWS, PanelRow, Panels, round_input};
-use super::vector::{LANES, Strided, activate, rotate};
+use super::vector::{LANES, Strided, activate};
 use super::workers::for_each_chunk;
 use crate::batch::Row;
-use crate::program::{Activation, Finish, Linear, Program};
+use crate::program::{Activation, Finish, Linear, Program, rotate};
 
 #[derive(Default)]
 pub struct Scratch {

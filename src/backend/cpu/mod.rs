@@ -15,6 +15,7 @@ mod workers;
 use fearless_simd::Level;
 
 use self::attention::{Attention, Task};
+pub use self::entries::softmax;
 use self::matrices::Matrices;
 use self::pages::Pages;
 use self::pick::Sampler;

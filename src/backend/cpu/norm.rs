@@ -1,7 +1,6 @@
 //! Norms of one row, in place.
 
-use super::vector::rotate;
-use crate::program::{LayerNorm, NormHeads, Program};
+use crate::program::{LayerNorm, NormHeads, Program, rotate};
 
 pub fn run(program: &Program, op: &LayerNorm, row: &mut [f32]) {
     let row = &mut row[..op.width];

@@ -41,15 +41,6 @@ pub fn exp<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     x.simd_lt(-80.0).select(f32x16::splat(simd, 0.0), bits.bitcast())
 }
 
-/// Rotates each adjacent pair of a head by its cosine and sine.
-#[inline(always)]
-pub fn rotate(head: &mut [f32], rotations: &[f32], position: u32) {
-    let angles = rotations[position as usize * head.len()..][..head.len()].as_chunks().0;
-    for ([x, y], [cos, sin]) in head.as_chunks_mut().0.iter_mut().zip(angles) {
-        (*x, *y) = (*x * cos - *y * sin, *x * sin + *y * cos);
-    }
-}
-
 /// Rows that start `stride` items apart.
 pub struct Strided<T> {
     pub items: T,

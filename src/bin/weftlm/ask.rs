@@ -91,7 +91,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             Step::Done { answer } if arguments.json => return print_json(&answer),
             _ if arguments.json => {}
             Step::Prefill { done, total } => show(&bar, "Reading", done as u64, total as u64),
-            Step::Text { text } => {
+            Step::Text { text, .. } => {
                 bar.finish_and_clear();
                 print(&text)?;
             }

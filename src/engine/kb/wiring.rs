@@ -17,6 +17,7 @@ pub struct Wiring {
     /// By layer, the entries whose weights are scaled.
     scales: BTreeMap<usize, BTreeMap<usize, f32>>,
     inspects: bool,
+    records_queries: bool,
     pub traces: bool,
     /// How many facts can be admitted at once.
     pub fact_slots: usize,
@@ -27,6 +28,8 @@ pub struct Wiring {
 pub struct Sockets {
     /// For each layer that is inspected, the column at which its entries' weights start.
     pub layers: Vec<(usize, usize)>,
+    /// If heads are asked for, the column of each layer's queries.
+    pub queries: Vec<usize>,
     pub facts: Option<FactSockets>,
 }
 
@@ -71,6 +74,7 @@ impl Wiring {
     pub fn new(request: &Request, anatomy: &Anatomy) -> Result<Self> {
         let mut wiring = Self {
             inspects: request.inspect.is_some_and(|count| count > 0),
+            records_queries: request.heads_of.is_some(),
             traces: request.trace == Some(true),
             ..Self::default()
         };
@@ -111,6 +115,11 @@ impl Model {
         let (mut program, mut anatomy) = (self.program.clone(), self.anatomy.clone());
         let (mut sockets, mut recorder) = (Sockets::default(), Recorder::default());
         for (index, layer) in anatomy.layers.iter_mut().enumerate() {
+            for op in layer.attention.clone().into_iter().filter(|_| wiring.records_queries) {
+                if let Op::Attend { queries, .. } = op {
+                    sockets.queries.push(recorder.record(&program, &mut layer.attention, queries));
+                }
+            }
             let Ok([weigh, add]) = own_feed_forward(&self.anatomy, index) else { continue };
             let mut ops = vec![Op::Linear(weigh)];
             if let Some(scales) = wiring.scales.get(&index) {

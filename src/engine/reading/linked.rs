@@ -102,7 +102,11 @@ impl Reader<'_> {
             }
             allowance -= if done < free { 0 } else { tokens.len() };
             let opening = nodes.len();
-            nodes.push(Node { id: String::new(), tokens, sources: Vec::new() });
+            nodes.push(Node {
+                id: self.collection.block(index.part(source).block).id.clone(),
+                tokens,
+                sources: Vec::new(),
+            });
             nodes[reader].sources.push(opening);
             self.add_openings(nodes, opening, source, hops - 1)?;
         }

@@ -11,19 +11,22 @@ pub struct Output {
     pub logits: Matrix,
     /// For each query and key: the attention probability, summed over layers and heads.
     pub attention: Matrix,
+    /// For the last query, in each layer and head: the probability of each key.
+    pub last_heads: Matrix,
 }
 
 pub fn forward(model: &TinyModel, tokens: &[u32], mask: &Mask) -> Output {
     let embed = |&token: &u32| widen(model.tensors[EMBEDDING].row(token as usize));
     let mut residual: Matrix = tokens.iter().map(embed).collect();
     let mut attention = vec![vec![0.0; tokens.len()]; tokens.len()];
+    let mut last_heads = Vec::new();
     for layer in 0..model.shape.layers {
         let name = |part: &str| format!("model.layers.{layer}.{part}");
         let project = |part: &str, input: &Matrix| linear(model, &name(part), input);
 
         let normed = rms_norm(model, &name("input_layernorm"), &residual);
         let qkv = ["q", "k", "v"].map(|part| project(&format!("self_attn.{part}_proj"), &normed));
-        let mixed = attend(model, &qkv, mask, &mut attention);
+        let mixed = attend(model, &qkv, mask, &mut attention, &mut last_heads);
         residual = combine(&residual, &project("self_attn.o_proj", &mixed), |a, b| a + b);
 
         let normed = rms_norm(model, &name("post_attention_layernorm"), &residual);
@@ -33,7 +36,7 @@ pub fn forward(model: &TinyModel, tokens: &[u32], mask: &Mask) -> Output {
     }
     let normed = rms_norm(model, "model.norm", &residual);
     let logits = linear(model, model.unembedding().trim_end_matches(".weight"), &normed);
-    Output { logits, attention }
+    Output { logits, attention, last_heads }
 }
 
 pub fn softmax(scores: &[f64]) -> Vec<f64> {
@@ -43,7 +46,13 @@ pub fn softmax(scores: &[f64]) -> Vec<f64> {
     weights.iter().map(|weight| weight / total).collect()
 }
 
-fn attend(model: &TinyModel, qkv: &[Matrix; 3], mask: &Mask, attention: &mut Matrix) -> Matrix {
+fn attend(
+    model: &TinyModel,
+    qkv: &[Matrix; 3],
+    mask: &Mask,
+    attention: &mut Matrix,
+    last_heads: &mut Matrix,
+) -> Matrix {
     let [queries, keys, values] = qkv;
     let (heads, size) = (model.shape.heads, model.shape.head_dim);
     let farthest = mask.iter().flatten().flatten().copied().max().unwrap();
@@ -60,13 +69,16 @@ fn attend(model: &TinyModel, qkv: &[Matrix; 3], mask: &Mask, attention: &mut Mat
                     / (size as f64).sqrt()
             };
             let scores: Vec<f64> = visible.iter().map(score).collect();
+            let mut own = vec![0.0; mask.len()];
             for (&(column, _), probability) in visible.iter().zip(softmax(&scores)) {
+                own[column] = probability;
                 attention[row][column] += probability;
                 let output = &mut mixed[row][head * size..][..size];
                 for (sum, value) in output.iter_mut().zip(&values[column][kv_start..]) {
                     *sum += probability * value;
                 }
             }
+            last_heads.extend((row + 1 == mask.len()).then_some(own));
         }
     }
     mixed

@@ -21,7 +21,9 @@ pub struct Prediction {
     pub answer: Vec<u32>,
     pub logits: Matrix,
     /// For each block read: the attention on its tokens at each step.
-    block_attention: BTreeMap<String, Vec<f64>>,
+    pub block_attention: BTreeMap<String, Vec<f64>>,
+    /// For the last step: by layer and head, the attention on each token of each block read.
+    pub last_heads: BTreeMap<String, Vec<Matrix>>,
 }
 
 impl Prediction {
@@ -52,7 +54,17 @@ impl Prediction {
                 Some((encodings[read.encoding].block_id.clone()?, steps))
             })
             .collect();
-        Self { answer, logits: output.logits[first_step..].to_vec(), block_attention }
+        let last_heads = (encodings.last().unwrap().reads.iter())
+            .filter_map(|read| {
+                let on_block = |head: &Vec<f64>| head[rows[read.encoding].clone()].to_vec();
+                let layers = output
+                    .last_heads
+                    .chunks(model.shape.heads)
+                    .map(|it| it.iter().map(on_block).collect());
+                Some((encodings[read.encoding].block_id.clone()?, layers.collect()))
+            })
+            .collect();
+        Self { last_heads, answer, logits: output.logits[first_step..].to_vec(), block_attention }
     }
 
     pub fn logprobs(&self) -> Vec<f64> {

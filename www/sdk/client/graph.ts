@@ -1,7 +1,16 @@
 // A graph that lives beside a model.
 
-import type { GraphHandle } from "../protocol.ts";
-import type { Block, Edge, Found, Graph, IndexProgress, IndexReport, Request } from "../types.ts";
+import type { BlockState, GraphHandle } from "../protocol.ts";
+import type {
+  Block,
+  Edge,
+  Found,
+  Graph,
+  IndexProgress,
+  IndexReport,
+  Preview,
+  Request,
+} from "../types.ts";
 import type { Abortable, Connection } from "./connection.ts";
 
 /** Questions find what was indexed only if they are given the same of these fields. */
@@ -60,6 +69,16 @@ export class LiveGraph {
     ...like
   }: IndexOptions = {}): Promise<Pick<IndexReport, "parts" | "writtenBytes">> {
     return this.connection.call("index", { graph: this.handle, like }, signal, onProgress);
+  }
+
+  /** What a request would read, where each part would sit, and what it attends to. Nothing is run. */
+  preview({ signal, ...request }: Omit<Request, "graph" | "facts"> & Abortable): Promise<Preview> {
+    return this.connection.engine("graph.preview", [this.handle.id, request], { signal });
+  }
+
+  /** Which blocks a question would find already encoded. Empty blocks are left out. */
+  states({ signal, ...like }: Omit<IndexOptions, "onProgress"> = {}): Promise<BlockState[]> {
+    return this.connection.call("states", { graph: this.handle, like }, signal);
   }
 
   export(options?: Abortable): Promise<Graph> {

@@ -15,7 +15,7 @@ import { Completions } from "./chat.ts";
 import type { Abortable, Connection } from "./connection.ts";
 import { LiveGraph } from "./graph.ts";
 import { Kb } from "./kb.ts";
-import { type AnswerStream, streamAnswer } from "./stream.ts";
+import { type AnswerStream, type Piece, streamAnswer } from "./stream.ts";
 
 export interface RunOptions extends Omit<Request, "graph" | "facts">, Abortable {
   graph?: Graph | LiveGraph;
@@ -61,8 +61,8 @@ export class Model {
       ...options,
       ...(typeof question === "string" ? { question } : question),
     };
-    return streamAnswer((onText, left) =>
-      this.#run({ ...request, signal: signal ? AbortSignal.any([signal, left]) : left }, onText),
+    return streamAnswer((onPiece, left) =>
+      this.#run({ ...request, signal: signal ? AbortSignal.any([signal, left]) : left }, onPiece),
     );
   }
 
@@ -130,7 +130,7 @@ export class Model {
 
   async #run(
     { signal, onPrefill, schema, graph, facts, ...fields }: RunOptions,
-    onText?: (text: string) => void,
+    onPiece?: (piece: Piece) => void,
   ): Promise<Answer> {
     const [live, plainGraph] = graph instanceof LiveGraph ? [graph] : [undefined, graph];
     const [kb, plainFacts] = facts instanceof Kb ? [facts] : [undefined, facts];
@@ -145,7 +145,8 @@ export class Model {
     };
     return this.#connection.call("run", input, signal, (step) => {
       if (step.kind === "prefill") onPrefill?.({ done: step.done, total: step.total });
-      else if (step.text) onText?.(step.text);
+      else if (step.text || step.tokens.length > 0)
+        onPiece?.({ text: step.text, tokens: step.tokens });
     });
   }
 }

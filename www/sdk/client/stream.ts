@@ -1,10 +1,12 @@
 // Turns a run that pushes text into something to loop over.
 
-import type { Answer } from "../types.ts";
+import type { Answer, TokenTrace } from "../types.ts";
 
 export interface Piece {
-  /** More of the answer: whole characters, and never empty. */
+  /** More of the answer: whole characters. Unless traced, it is never empty. */
   text: string;
+  /** With `trace`: the tokens since the last piece. */
+  tokens: TokenTrace[];
 }
 
 /** Leaving a loop over the pieces early cancels the run. */
@@ -15,7 +17,7 @@ export interface AnswerStream extends AsyncIterable<Piece> {
 
 /** The run never waits for the reader, so a slow or absent one cannot block the model's queue. */
 export function streamAnswer(
-  run: (onText: (text: string) => void, left: AbortSignal) => Promise<Answer>,
+  run: (onPiece: (piece: Piece) => void, left: AbortSignal) => Promise<Answer>,
 ): AnswerStream {
   const leaving = new AbortController();
   let buffer!: ReadableStreamDefaultController<Piece>;
@@ -25,7 +27,7 @@ export function streamAnswer(
     },
   }).getReader();
 
-  const answer = run((text) => buffer.enqueue({ text }), leaving.signal);
+  const answer = run((piece) => buffer.enqueue(piece), leaving.signal);
   answer.then(
     () => buffer.close(),
     (error) => buffer.error(error),

@@ -43,6 +43,10 @@ export class BlockStore {
     }
   }
 
+  async names(): Promise<Set<string>> {
+    return new Set(await this.#storage?.list(FOLDERS.blocks).catch(() => []));
+  }
+
   async put(name: string, record: Uint8Array): Promise<void> {
     if (this.#failure) throw this.#error();
     this.#unwrittenBytes += record.length;

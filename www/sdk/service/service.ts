@@ -109,6 +109,8 @@ export class Service {
         return session.run(job.input);
       case "index":
         return session.index(job.input, job.state);
+      case "states":
+        return session.states(job.input);
       case "openKb":
         return session.openKb(job.input);
       case "checkKb":

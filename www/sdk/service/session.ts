@@ -1,7 +1,7 @@
 // One loaded model, and the work of each call on it.
 
 import { codeOf, WeftlmError } from "../error.ts";
-import type { Calibrated, Calls, ModelInfo, Progress, Shared } from "../protocol.ts";
+import type { BlockState, Calibrated, Calls, ModelInfo, Progress, Shared } from "../protocol.ts";
 import type { Storage } from "../storage/storage.ts";
 import type { Answer, Device, IndexProgress, Problem } from "../types.ts";
 import { BlockStore } from "./blocks.ts";
@@ -160,6 +160,21 @@ export class Session {
     return { parts, writtenBytes: state.writtenBytes };
   }
 
+  async states({ graph, like }: Calls["states"]["input"]): Promise<BlockState[]> {
+    this.#blocks.published = graph.published;
+    const parts = await call(this.#engine, "graph.states", graph.id, { ...like, question: "" });
+    const [stored, blocks] = [await this.#blocks.names(), new Map<string, BlockState>()];
+    for (const { id, key, isInMemory } of parts) {
+      const { key: earlier, isEncoded } = blocks.get(id) ?? { key: "", isEncoded: true };
+      blocks.set(id, {
+        id,
+        key: earlier + key.slice(0, 16),
+        isEncoded: isEncoded && (isInMemory || stored.has(key)),
+      });
+    }
+    return [...blocks.values()];
+  }
+
   async openKb({ id, name }: Calls["openKb"]["input"]): Promise<null> {
     await this.#kbs.open(id, name);
     return null;
@@ -186,7 +201,7 @@ export class Session {
     if (KB_EDITS.includes(name)) return this.#kbs.edit(id, forward);
     if (name === "kb.dispose") this.#kbs.forget(id);
     if (name.startsWith("kb.")) await this.#kbs.refresh(id);
-    if (/^graph\.(?!search|export|create)/.test(name)) this.#revision++;
+    if (/^graph\.(?!search|export|create|preview)/.test(name)) this.#revision++;
     return forward();
   }
 
