@@ -1,6 +1,6 @@
 // Runs a production build of the page, and the package beside it, in headless Chromium on loopback.
 
-import { cp, mkdtemp, rm } from "node:fs/promises";
+import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { chromium, type JSHandle, type Page } from "playwright-core";
@@ -26,9 +26,10 @@ export async function openSite() {
   await build({
     root: join(root, "www", "demo"),
     logLevel: "warn",
-    build: { outDir: bundle, emptyOutDir: true },
+    build: { outDir: join(bundle, "page"), emptyOutDir: true },
   });
   await cp(join(root, "dist"), join(bundle, "weftlm"), { recursive: true });
+  await writeFile(join(bundle, "index.html"), "<!doctype html>");
   const browser = await chromium.launch(launchOptions());
   const servers: Server[] = [];
 
@@ -53,7 +54,7 @@ export async function openSite() {
     await rm(bundle, { recursive: true });
   }
 
-  return { server, serve, openPage, close };
+  return { server, pageUrl: `${server.url}page/`, serve, openPage, close };
 }
 
 export function importSdk(page: Page): Promise<JSHandle<Sdk>> {

@@ -1,97 +1,201 @@
-// The page, used as a person would use it.
+// The page, used as a person would use it, under a sub-path and on the real model.
 
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import type { Page } from "playwright-core";
-import { expect } from "vitest";
-import exampleGraph from "../../examples/graph.json" with { type: "json" };
+import { expect, onTestFinished } from "vitest";
+import { askPage, loadPage, press } from "../../scripts/page.ts";
 import { test } from "./fixtures.ts";
 
-async function visit(page: Page, model: string) {
-  await page.goto(new URL(`?${new URLSearchParams({ model })}`, page.url()).href);
+const SOON = { timeout: 40_000 };
+
+async function writeFolder(files: Record<string, string>): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), "weftlm-notes-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  for (const [path, text] of Object.entries(files)) {
+    await mkdir(dirname(join(folder, path)), { recursive: true });
+    await writeFile(join(folder, path), text);
+  }
+  return folder;
 }
 
-async function press(page: Page, name: string) {
-  await page.getByRole("button", { name }).click();
+async function pick(page: Page, button: string, path: string) {
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, button)]);
+  await chooser.setFiles(path);
 }
 
-/** Presses a button that stays disabled while it works, and waits for it to come back. */
-async function pressAndWait(page: Page, name: string) {
-  await press(page, name);
-  await page.getByRole("button", { name, disabled: false }).waitFor({ timeout: 0 });
+async function openBlock(page: Page, search: string, id: string) {
+  await page.getByLabel("Search the notes").fill(search);
+  await page.locator(".over").getByRole("button", { name: id, exact: true }).click();
+  await page.getByLabel("Search the notes").fill("");
 }
 
-async function usage(page: Page, name: string): Promise<number> {
-  return Number(await page.getByRole("row", { name }).getByRole("cell").textContent());
-}
+const textOf = (page: Page, selector: string) =>
+  expect.poll(() => page.locator(selector).last().textContent(), SOON);
+const openTab = (page: Page, name: string) => page.getByRole("tab", { name }).click();
 
-test("the real model answers from the example graph on the CPU, then from its cache", async ({
+test("a visitor asks, edits a note, adds a fact and reloads, and nothing leaves the page", async ({
   page,
+  site,
   realModel,
 }) => {
-  await visit(page, realModel);
-  await page.getByLabel("Device").selectOption("cpu");
-  await pressAndWait(page, "Load");
-  expect(await page.textContent("#load-status")).toContain("Running on the CPU");
+  const requests: string[] = [];
+  page.context().on("request", (it) => requests.push(`${it.method()} ${it.url()}`));
+  await loadPage(page, site.pageUrl, realModel);
+  await textOf(page, ".states").toContain("Not encoded: 10");
+  expect(await askPage(page, "Who leads the Lantern project?")).toContain("Mara Voss");
+  await textOf(page, ".states").toContain("Just computed: 10");
 
-  await pressAndWait(page, "Ask");
-  const answer = await page.textContent("#answer");
-  expect(answer).toContain("Mara Voss");
-  expect(await page.textContent("#ask-status")).toBe("Done.");
-  expect(await usage(page, "Tokens from the cache")).toBe(0);
+  await page.getByRole("button", { name: "Open the source Lantern project" }).click();
+  await page.getByLabel("Text of the block").fill("The Lantern project is led by Odile Marsh.");
+  await press(page, "Save");
+  await textOf(page, ".invalidated").toMatch(/Lantern project.*Power supply/);
+  expect(await page.textContent(".invalidated")).not.toContain("Tove");
+  expect(await askPage(page, "Who leads the Lantern project?")).toContain("Odile Marsh");
 
-  const ids = await page.locator("#attention th").allTextContents();
-  expect(ids.toSorted()).toEqual(exampleGraph.blocks.map(({ id }) => id).toSorted());
-  const shares = await page.locator("#attention td").allTextContents();
-  expect(shares.reduce((sum, share) => sum + Number.parseFloat(share), 0)).toBeCloseTo(100, 0);
+  await openTab(page, "Facts");
+  for (const [field, text] of Object.entries({
+    subject: "Idris Okafor",
+    relation: "place of birth",
+    object: "Port Ellery",
+  })) {
+    await page.getByLabel(`New ${field}`).fill(text);
+  }
+  await press(page, "Add the fact");
+  expect(await askPage(page, "Where was Idris Okafor born?")).toMatch(/^Port Ellery/);
+  await textOf(page, ".fact").toContain("Fact 1");
+  await textOf(page, ".map").toMatch(/place of birth0\.\d\d1\.00/);
+  await textOf(page, ".without").not.toMatch(/Answering|Port Ellery/);
 
-  await pressAndWait(page, "Ask");
-  expect(await page.textContent("#answer")).toBe(answer);
-  expect(await usage(page, "Tokens from the cache")).toBeGreaterThan(
-    await usage(page, "Tokens computed"),
+  await page.reload();
+  await textOf(page, ".model").toContain("runs on the processor");
+  await textOf(page, ".states").toMatch(/Cached: (9|10)/);
+  expect(await page.locator(".question").count()).toBe(3);
+  expect(await askPage(page, "Where was Idris Okafor born?")).toMatch(/^Port Ellery/);
+  const files = new RegExp(
+    `^(GET|HEAD) (${site.pageUrl}(\\?model=[^&]*|assets/[\\w.-]+)|${realModel}[\\w.]+)$`,
   );
+  expect(requests.filter((request) => !files.test(request))).toEqual([]);
 });
 
-test("the automatic choice takes only a hardware GPU, and says why", async ({ page, tiny }) => {
-  await visit(page, tiny.sound);
+test("each view shows the engine's own numbers", async ({ page, site, realModel }) => {
+  await loadPage(page, site.pageUrl, realModel);
+  await askPage(page, "Who leads the Lantern project?");
+  await textOf(page, "[role=tabpanel]").toContain("not proof of why");
+  expect(await page.locator(".shares button").first().textContent()).toMatch(
+    /^Lantern project\s+\d/,
+  );
+  await page.locator(".token").first().focus();
+  await page.keyboard.press("ArrowRight");
+  await page.locator(".shares").getByRole("button", { name: "Ferry" }).click();
+  await textOf(page, ".words").toContain("The ferry to Skarv Island");
+  expect(await page.locator(".heads span").count()).toBe(30 * 9);
+
+  await openTab(page, "Mask and positions");
+  await textOf(page, ".columns").toMatch(/The mask: [1-9]\d%/);
+  await page.getByLabel("sequential").check();
+  await textOf(page, ".columns").toContain("The mask: 0.0%");
+
+  await openTab(page, "own entries");
+  await page
+    .getByRole("button", { name: /^Switch off 29:/ })
+    .first()
+    .click();
+  await page.getByRole("button", { name: /^Switch on 29:/ }).waitFor();
+
+  await openTab(page, "Compare");
+  await press(page, "Shuffle the notes and ask");
+  const computed = page.getByRole("row", { name: "Tokens computed" }).getByRole("cell");
+  await computed.first().waitFor(SOON);
+  const [plain = 0, byGraph = 0] = (await computed.allTextContents()).map(Number);
+  expect(plain).toBeGreaterThan(10 * byGraph);
+});
+
+test("a folder of notes is imported, its markup stays text, and it can be exported and deleted", async ({
+  page,
+  site,
+  realModel,
+}) => {
+  const markup = '<img src=x onerror="document.title=1"><script>document.title=1</script>';
+  const folder = await writeFolder({
+    "index.md": "# Home\n\nSee [[recipes/soup|the soup]] and [tools](tools/pot.md).",
+    "recipes/soup.md": "---\ntitle: Soup\n---\nThe secret ingredient of the soup is lovage.",
+    "tools/pot.md": "# Pot\n\nIt is made of copper.",
+    "<b>bold.txt": markup,
+    ".foam/templates/new.md": "Hidden",
+  });
+  await loadPage(page, site.pageUrl, realModel);
+  await pick(page, "Import a folder", folder);
+  await textOf(page, ".notice").toContain("Imported 4 blocks and 2 edges");
+  expect(await askPage(page, "What is the secret ingredient of the soup?")).toContain("lovage");
+  await openBlock(page, "bold", "<b>bold.txt");
+  await page.getByLabel("Text of the block").fill(markup);
+  await openTab(page, "Facts");
+  await pick(
+    page,
+    "Import a table",
+    join(await writeFolder({ "f.tsv": `Peru\tcapital\t${markup}` }), "f.tsv"),
+  );
+  await page.getByLabel("The object of fact 1").waitFor();
+  await page.locator(".conversation").getByRole("button", { name: "Clear" }).click();
+  expect(await askPage(page, "What is the capital of Peru?")).toContain(markup);
+  expect([await page.locator("main :is(img, script, b)").count(), await page.title()]).toEqual([
+    0,
+    "weftlm: ask your notes",
+  ]);
+
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Export")]);
+  const exported = await readFile(await download.path(), "utf8");
+  page.on("dialog", (dialog) => dialog.accept());
+  await press(page, "Delete");
+  await expect.poll(() => page.getByLabel("Open workspace").locator("option").count()).toBe(3);
+  await pick(
+    page,
+    "Import files",
+    join(await writeFolder({ "saved.json": exported }), "saved.json"),
+  );
+  await textOf(page, ".notice").toContain("Imported the workspace");
+  await openBlock(page, "lovage", "recipes/soup.md");
+  await textOf(page, ".editor").toContain("Read by index.md");
+});
+
+test("a graph of 5,000 blocks can be searched while an answer streams, and the answer stopped", async ({
+  page,
+  site,
+  realModel,
+}) => {
+  const blocks = Array.from({ length: 5000 }, (_, at) => ({
+    id: `n${at}`,
+    text: `Shelf s${at} holds 1, 2, 3, 4.`,
+  }));
+  const edges = blocks.slice(1).map(({ id }, at) => ({ source: `n${at >> 2}`, target: id }));
+  await loadPage(page, site.pageUrl, realModel);
+  await pick(
+    page,
+    "Import files",
+    join(await writeFolder({ "big.json": JSON.stringify({ blocks, edges }) }), "big.json"),
+  );
+  await textOf(page, ".states").toContain("Not encoded: 5000");
+  await page.getByLabel("Question").fill("Write a long story about s77.");
+  await press(page, "Ask");
+  await page.locator(".token").first().waitFor(SOON);
+  await openBlock(page, "s4321 ", "n4321");
+  await press(page, "Stop");
+  await textOf(page, ".log").toContain("Stopped.");
+  await textOf(page, ".editor").toContain("Reads n1080");
+});
+
+test("a failed download is explained, and the next try works", async ({ page, site, tiny }) => {
+  await page.context().route("**/model.safetensors", (route) => route.abort(), { times: 1 });
+  await page.goto(`${site.pageUrl}?model=${tiny.sound}`);
+  await press(page, "Load");
+  await textOf(page, "[role=alert]").toContain("The download failed");
+  await press(page, "Load");
   const inSoftware = await page.evaluate(
     async () => (await navigator.gpu.requestAdapter())?.info.isFallbackAdapter,
   );
-  await pressAndWait(page, "Load");
-  expect(await page.textContent("#load-status")).toMatch(
-    inSoftware ? /^Running on the CPU.*software/ : /^Running on the GPU/,
+  await textOf(page, ".model").toMatch(
+    inSoftware ? /runs on the processor.*software/ : /runs on the GPU/,
   );
-});
-
-test("Stop ends a run, and the page can ask again", async ({ page, tiny }) => {
-  await visit(page, tiny.sound);
-  await pressAndWait(page, "Load");
-  const long = { blocks: [{ id: "long", text: "word ".repeat(6000) }] };
-  await page.getByLabel("Graph").fill(JSON.stringify(long));
-  await press(page, "Ask");
-  await page.getByText("Reading: ").waitFor();
-  await press(page, "Stop");
-  expect(await page.textContent("#ask-status")).toBe("Stopped.");
-
-  await page.getByLabel("Graph").clear();
-  await pressAndWait(page, "Ask");
-  expect(await usage(page, "Answer tokens")).toBe(256);
-});
-
-test("the page explains bad input, and shows markup as text", async ({ page, tiny }) => {
-  await visit(page, tiny.missing);
-  await pressAndWait(page, "Load");
-  expect(await page.textContent("#load-error")).toContain("model_not_found");
-
-  await page.getByLabel("Hugging Face name").fill(tiny.sound);
-  await pressAndWait(page, "Load");
-  expect(await page.textContent("#load-error")).toBe("");
-
-  await page.getByLabel("Graph").fill("{");
-  await pressAndWait(page, "Ask");
-  expect(await page.textContent("#ask-error")).toContain("the graph is not JSON");
-
-  const id = "<b>bold</b>";
-  await page.getByLabel("Graph").fill(JSON.stringify({ blocks: [{ id, text: "Text." }] }));
-  await pressAndWait(page, "Ask");
-  expect(await page.textContent("#ask-error")).toBe("");
-  expect(await page.textContent("#attention th")).toBe(id);
 });

@@ -1,0 +1,15 @@
+import { defineConfig } from "vite";
+
+// The CPU backend has threads only on a page that is isolated.
+const headers = {
+  "Cross-Origin-Opener-Policy": "same-origin",
+  "Cross-Origin-Embedder-Policy": "require-corp",
+};
+
+export default defineConfig({
+  // Relative, so that the site works under any path.
+  base: "./",
+  build: { outDir: "../dist", emptyOutDir: true },
+  server: { headers },
+  preview: { headers },
+});
