@@ -92,6 +92,10 @@ impl Prompt {
         Ok(Self { prefix, turns, last, goal })
     }
 
+    pub fn has_blocks(&self) -> bool {
+        self.turns.iter().any(|turn| !turn.reading.labels.is_empty())
+    }
+
     /// The tokens between the last blocks and the reply.
     pub fn question(&self) -> Vec<u32> {
         let texts = self.turns.last().into_iter().flat_map(|turn| turn.texts.concat());

@@ -43,7 +43,7 @@ impl Run {
         started: Instant,
     ) -> Result<Self> {
         let before = if request.prompt.is_some() { prompt.question() } else { Vec::new() };
-        let watch = Watch::new(request, before.clone(), model)?;
+        let watch = Watch::new(request, before.clone(), prompt.has_blocks(), model)?;
         let Laid { plan, frame, lasting, reads } = Laid::out(&prompt, model.basis(&watch.wiring));
         let tokens = |placed: &Placed| &plan.get(placed.encoding).tokens[..];
         let mut span_starts = vec![0];

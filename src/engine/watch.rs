@@ -22,10 +22,15 @@ pub struct Watch {
 
 impl Watch {
     /// Wires the model for the request. `before` is the tokens that the reply goes on from.
-    pub fn new(request: &Request, before: Vec<u32>, model: &mut Model) -> Result<Self> {
+    pub fn new(
+        request: &Request,
+        before: Vec<u32>,
+        has_blocks: bool,
+        model: &mut Model,
+    ) -> Result<Self> {
         let mut wiring = Wiring::new(request, &model.anatomy)?;
         let (recall, inspection) =
-            (Recall::new(request, before, model)?, Inspection::new(request)?);
+            (Recall::new(request, before, has_blocks, model)?, Inspection::new(request)?);
         wiring.fact_slots = if recall.is_some() { GROUP } else { 0 };
         let trace = (wiring.traces || inspection.is_some()).then(Vec::new);
         Ok(Self {

@@ -80,6 +80,24 @@ impl Key {
     }
 }
 
+/// What a position asks for.
+pub struct Query {
+    /// Of unit length.
+    direction: Vec<f32>,
+    readiness: f32,
+}
+
+impl Query {
+    pub fn score(&self, key: &Key) -> f32 {
+        dot(&self.direction, &key.direction.map(f16::to_f32))
+    }
+
+    /// Positive where the key's object may come next.
+    pub fn gate(&self, key: &Key) -> f32 {
+        self.readiness - key.least_readiness
+    }
+}
+
 impl Calibration {
     pub(crate) fn shipped(model: &str) -> Option<Result<Self>> {
         cfg_select! {
@@ -141,6 +159,11 @@ impl Calibration {
             && shape(&self.common).1 == width
             && self.settings.thresholds.iter().all(|it| (-1.0..=1.0).contains(it));
         if fits { Ok(()) } else { Err(damaged("its shapes are not the model's")) }
+    }
+
+    pub(crate) fn query(&self, state: &[f32]) -> Query {
+        let mut direction = affine(&self.query, state);
+        Query { readiness: direction.pop().unwrap_or_default(), direction: unit(direction) }
     }
 
     /// From the states at the end of a fact's phrase and of its object. The object shows what kind

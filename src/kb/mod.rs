@@ -15,7 +15,7 @@ mod tests;
 mod view;
 
 pub use self::calibration::Calibration;
-pub(crate) use self::calibration::{KEY_WIDTH, Key, shipped_name};
+pub(crate) use self::calibration::{KEY_WIDTH, Key, Query, shipped_name};
 pub use self::fact::{Fact, Phrase};
 pub use self::facts::{Facts, MAX_FACTS};
 pub use self::operator::{Entries, MAX_ENTRIES, Mode, Site};

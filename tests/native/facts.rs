@@ -76,6 +76,30 @@ fn the_model_answers_by_its_facts_however_it_is_asked() {
 }
 
 #[test]
+fn blocks_earlier_turns_and_a_system_message_do_not_change_how_a_question_scores() {
+    let (engine, facts) = (&mut smol(), &table());
+    let alone = Request { trace: Some(true), ..chat("Where was Mara Voss born?", facts) };
+    let notes = graph(["Mara Voss runs the mill.".into(), "It is closed.".into()], &[(0, 1)]);
+    let turn = Exchange { question: "Is the mill open?".into(), answer: "No.".into() };
+    let expected = ask(engine, &alone).trace.unwrap().remove(0).facts;
+    assert_eq!(expected.iter().filter(|it| it.weight > 0.0).count(), 1);
+    for request in [
+        Request { graph: Some(notes), ..alone.clone() },
+        Request { history: Some(vec![turn]), ..alone.clone() },
+        Request { system: Some("Answer like a pirate.".into()), ..alone.clone() },
+    ] {
+        let answer = ask(engine, &request);
+        assert!(answer.text.starts_with("Qeqertarsuaq."), "{answer:?}");
+        let found = answer.trace.unwrap().remove(0).facts;
+        assert_eq!(found.len(), expected.len());
+        for (found, expected) in found.iter().zip(&expected) {
+            assert!((found.score - expected.score).abs() < 0.03, "{found:?} {expected:?}");
+            assert!((found.gate - expected.gate).abs() < 0.03, "{found:?} {expected:?}");
+        }
+    }
+}
+
+#[test]
 fn edits_show_in_the_next_answer_and_removal_restores_the_logits() {
     let (engine, mut facts) = (&mut smol(), table());
     let scored = |prompt, facts: &Facts| Request {

@@ -11,7 +11,7 @@ use crate::backend::Backend;
 use crate::engine::Engine;
 use crate::engine::model::Model;
 use crate::error::{ErrorCode, Result};
-use crate::kb::{Calibration, Fact, KEY_WIDTH, Key, Phrase};
+use crate::kb::{Calibration, Fact, KEY_WIDTH, Key, Phrase, Query};
 use crate::model::Anatomy;
 use crate::program::{
     Activation, Finish, Fire, Linear, MatrixId, Mix, Op, Program, RmsNorm, VectorId,
@@ -26,11 +26,28 @@ const MOST_VALUES: usize = 4096;
 
 /// One entry, as the operator sees it.
 pub struct Slot {
-    /// Without one, the entry always fires, with a weight of 1.
-    pub key: Option<Key>,
-    pub threshold: f32,
+    /// Without one, the two biases alone give its weight.
+    key: Option<Key>,
+    score_bias: f32,
+    gate_bias: f32,
     /// The token that its value promotes.
-    pub token: u32,
+    token: u32,
+}
+
+impl Slot {
+    /// It fires with a weight of 1.
+    pub fn certain(token: u32) -> Self {
+        Self { key: None, score_bias: 1.0, gate_bias: 1.0, token }
+    }
+
+    /// It meets each row's own query, or else `query`, which is folded into its biases.
+    pub fn new(key: Key, threshold: f32, token: u32, query: Option<&Query>) -> Self {
+        let (key, score, gate_bias) = match query {
+            Some(query) => (None, query.score(&key), query.gate(&key)),
+            None => (Some(key), 0.0, -key.least_readiness),
+        };
+        Self { key, score_bias: score - threshold, gate_bias, token }
+    }
 }
 
 pub struct FactEntries {
@@ -124,6 +141,13 @@ impl Model {
         Ok(None)
     }
 
+    /// The query at the start of the reply to this question, were it asked alone.
+    pub(super) async fn query(&mut self, question: &str) -> Result<Query> {
+        let layers = self.fact_entries()?.calibration.settings.layers.clone();
+        let states = self.states(&layers, &[self.probe(Some(question), "", "")?]).await?;
+        Ok(self.fact_entries()?.calibration.query(&states[0][0]))
+    }
+
     /// Makes these the entries that the wired program reads.
     pub(super) async fn admit(&mut self, sockets: FactSockets, slots: &[Slot]) -> Result<()> {
         let known = &mut self.fact_entries()?.values;
@@ -141,9 +165,8 @@ impl Model {
         let bias = |of: fn(&Slot) -> f32| {
             (0..sockets.slots).map(|at| slots.get(at).map_or(0.0, of)).collect::<Vec<_>>()
         };
-        let gate = |slot: &Slot| slot.key.map_or(1.0, |key| -key.least_readiness);
-        self.backend.set_bias(sockets.thresholds, &bias(|slot| -slot.threshold));
-        self.backend.set_bias(sockets.gate_thresholds, &bias(gate));
+        self.backend.set_bias(sockets.thresholds, &bias(|slot| slot.score_bias));
+        self.backend.set_bias(sockets.gate_thresholds, &bias(|slot| slot.gate_bias));
         Ok(())
     }
 }

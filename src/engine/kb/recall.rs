@@ -11,7 +11,7 @@ use crate::engine::request::{FactFired, FactTrace, Request};
 use crate::error::{Result, bail};
 use crate::graph::words::is_unspaced;
 use crate::kb::retrieval::Passage;
-use crate::kb::{Fact, Facts};
+use crate::kb::{Fact, Facts, Key};
 use crate::quant::GROUP;
 use crate::text::{TextStream, Tokenizer};
 
@@ -37,6 +37,9 @@ struct Admitted {
 
 pub struct Recall {
     facts: Facts,
+    /// If more than it is in the prompt. The calibration has seen questions alone, and blocks or
+    /// earlier turns turn the query at the reply's start away from the question's relation.
+    crowded_question: Option<String>,
     passage: Passage,
     reply: TextStream,
     wanted: Admission,
@@ -51,7 +54,12 @@ pub struct Recall {
 
 impl Recall {
     /// `None` if the request has no facts. `before` is the tokens that the reply goes on from.
-    pub fn new(request: &Request, before: Vec<u32>, model: &mut Model) -> Result<Option<Self>> {
+    pub fn new(
+        request: &Request,
+        before: Vec<u32>,
+        has_blocks: bool,
+        model: &mut Model,
+    ) -> Result<Option<Self>> {
         let Some(facts) = request.facts.clone().filter(|facts| !facts.is_empty()) else {
             return Ok(None);
         };
@@ -64,8 +72,11 @@ impl Recall {
         };
         let wanted = openings(&facts, &mut passage, request.question.is_some());
         let reply = TextStream::new(&model.tokenizer, before, Vec::new());
+        let has_turns = request.history.as_ref().is_some_and(|turns| !turns.is_empty());
+        let is_crowded = has_blocks || has_turns || request.system.is_some();
         Ok(Some(Self {
             facts,
+            crowded_question: request.question.clone().filter(|_| is_crowded),
             passage,
             reply,
             wanted,
@@ -102,7 +113,7 @@ impl Recall {
         match &self.wanted {
             Admission::Rest { tokens, .. } if !may_start(tokens) => {}
             Admission::Rest { fact, tokens } => {
-                slots.push(Slot { key: None, threshold: -1.0, token: tokens[0] });
+                slots.push(Slot::certain(tokens[0]));
                 admitted.push(Admitted {
                     fact: fact.clone(),
                     tokens: tokens.clone(),
@@ -122,17 +133,23 @@ impl Recall {
                 let thresholds = model.fact_entries()?.calibration.settings.thresholds;
                 let (threshold, mut keys) =
                     (thresholds[usize::from(*opens_reply)], keys.into_iter());
+                let query = match &self.crowded_question {
+                    Some(question) if *opens_reply => Some(model.query(question).await?),
+                    _ => None,
+                };
+                let mut taken = Vec::<Key>::new();
                 for of_subject in facts {
-                    let nearer = slots.len();
+                    let nearer = taken.len();
                     for (fact, key) in of_subject.iter().zip(&mut keys) {
-                        let mut rivals = slots[..nearer].iter().flat_map(|slot| slot.key);
+                        let mut rivals = taken[..nearer].iter();
                         let mut tokens = model.object_tokens(&fact.object, *is_spaced)?;
                         // Small models ramble on from a bare answer.
                         if *opens_reply && allowed.is_none() && ends_within_a_word(&fact.object) {
                             tokens.extend(model.tokenizer.encode_text(self.closing)?);
                         }
                         if may_start(&tokens) && !rivals.any(|it| it.cosine(&key) > SAME_RELATION) {
-                            slots.push(Slot { key: Some(key), threshold, token: tokens[0] });
+                            slots.push(Slot::new(key, threshold, tokens[0], query.as_ref()));
+                            taken.push(key);
                             admitted.push(Admitted { fact: fact.clone(), tokens, threshold });
                         }
                     }

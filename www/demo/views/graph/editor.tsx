@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Block } from "weftlm";
 import { Form } from "../../parts/controls.tsx";
 import { STATES, selectedBlock, states } from "../../state/blocks.ts";
@@ -14,10 +14,10 @@ export function BlockEditor({ block }: { block: Block }) {
     text.current &&
     text.current.value !== block.text &&
     putBlock({ ...block, text: text.current.value });
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (text.current) text.current.value = block.text;
   }, [block.text]);
-  useEffect(() => text.current?.focus(), []);
+  useLayoutEffect(() => text.current?.focus(), []);
   const own = graph.value.edges.filter(({ source, target }) => source === id || target === id);
   function addSource({ source = "" }: Record<string, string | undefined>, form: HTMLFormElement) {
     const input = form.elements.namedItem("source") as HTMLInputElement;
