@@ -186,6 +186,30 @@ test("a graph of 5,000 blocks can be searched while an answer streams, and the a
   await textOf(page, ".editor").toContain("Reads n1080");
 });
 
+test("typed text is kept without a click, and a refused fact stops no other", async ({
+  page,
+  site,
+  realModel,
+}) => {
+  await loadPage(page, site.pageUrl, realModel);
+  await openTab(page, "Facts");
+  const table = "subject,relation,object\nPeru,capital,Port Ellery\nChile,capital,Skarv";
+  await pick(page, "Import a table", join(await writeFolder({ "f.csv": table }), "f.csv"));
+  await page.getByLabel("The subject of fact 2").fill("?!");
+  await textOf(page, "[role=alert]").toContain("Fact 2 is left out");
+  expect(await askPage(page, "What is the capital of Peru?")).toMatch(/^Port Ellery/);
+
+  await textOf(page, ".states").toContain("Just computed: 10");
+  await openBlock(page, "ferry to", "Ferry");
+  await page.getByLabel("Text of the block").fill("The ferry is called Guillemot.");
+  await textOf(page, ".invalidated").toContain("Ferry");
+  await page.reload();
+  await openBlock(page, "guillemot", "Ferry");
+  expect(await page.getByLabel("Text of the block").inputValue()).toBe(
+    "The ferry is called Guillemot.",
+  );
+});
+
 test("a failed download is explained, and the next try works", async ({ page, site, tiny }) => {
   await page.context().route("**/model.safetensors", (route) => route.abort(), { times: 1 });
   await page.goto(`${site.pageUrl}?model=${tiny.sound}`);

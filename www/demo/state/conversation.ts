@@ -49,7 +49,7 @@ export const topic = computed(
 );
 
 export async function ask(question: string) {
-  const [loaded, graph, askedIn] = [model.value, live.value, workspaceId.value];
+  const [loaded, graph] = [model.value, live.value];
   if (!loaded || !graph || stop.value) return;
   const aborter = new AbortController();
   // A small model would rather repeat itself than follow an edit, so earlier turns are left out.
@@ -94,7 +94,8 @@ export async function ask(question: string) {
     update({ status: aborter.signal.aborted ? "Stopped." : explain(error) });
   }
   stop.value = undefined;
-  if (workspaceId.value === askedIn && turn.answer) {
+  // The turn is gone if the conversation was cleared, or another was opened.
+  if (turns.value.includes(turn) && turn.answer) {
     change({ exchanges: [...workspace.value.exchanges, { question, answer: turn.answer }] });
   }
   await refreshStates();

@@ -11,7 +11,6 @@ const ADVICE: Partial<Record<WeftlmErrorCode, string>> = {
   device_unavailable: "This browser has no WebGPU. Choose the processor instead.",
   device_failed: "The GPU failed. Load the model again.",
   model_not_found: "There is no such model.",
-  not_calibrated: "Facts work only with the SmolLM2 models here.",
 };
 
 export function explain(error: unknown): string {

@@ -12,7 +12,7 @@ import {
   storage,
 } from "weftlm";
 import { notice, report } from "./notice.ts";
-import { facts, graph, workspaceId } from "./workspace.ts";
+import { facts, graph, type Row, workspaceId } from "./workspace.ts";
 
 export const MODELS = [
   { name: "HuggingFaceTB/SmolLM2-135M-Instruct", label: "SmolLM2 135M, quickest", megabytes: 271 },
@@ -87,6 +87,24 @@ export async function resumeModel() {
   }
 }
 
+/** Leaves out each fact that is refused, and says so. */
+async function makeKb(loaded: Model, rows: Row[]): Promise<Kb | undefined> {
+  try {
+    return await loaded.kb(rows);
+  } catch (error) {
+    const [, number, cause] = /row (\d+): (.*)/.exec(String(error)) ?? [];
+    const refused = rows[Number(number) - 1];
+    report(refused ? new Error(`Fact ${refused.id} is left out: ${cause}.`) : error);
+    return (
+      refused &&
+      makeKb(
+        loaded,
+        rows.filter((row) => row !== refused),
+      )
+    );
+  }
+}
+
 effect(() => {
   // Another workspace gets a graph of its own, with none of this one's history of edits.
   const loaded = workspaceId.value ? model.value : undefined;
@@ -106,9 +124,9 @@ effect(() => {
 });
 
 effect(() => {
-  const made = completeFacts.value.length > 0 ? model.value?.kb(completeFacts.value) : undefined;
-  made?.catch(report);
+  const [loaded, rows] = [model.value, completeFacts.value];
+  const made = loaded?.info.calibration && rows.length > 0 ? makeKb(loaded, rows) : undefined;
   kb.value = made;
   revision.value = revision.peek() + 1;
-  return () => void made?.then((it) => it.dispose()).catch(() => {});
+  return () => void made?.then((it) => it?.dispose()).catch(() => {});
 });

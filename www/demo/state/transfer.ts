@@ -2,7 +2,7 @@
 
 import { importFacts, importGraph } from "weftlm";
 import { notice, report } from "./notice.ts";
-import { addFacts, createWorkspace, type Workspace, workspace } from "./workspace.ts";
+import { addFacts, createWorkspace, isWhole, type Workspace, workspace } from "./workspace.ts";
 
 const FORMAT = "weftlm-workspace";
 const VERSION = 1;
@@ -50,6 +50,10 @@ async function importWorkspace(file: Workspace & { version: number }) {
   if (!isSound)
     throw new Error(
       "The workspace file is damaged: its blocks, edges, facts or questions are not all text.",
+    );
+  if (!isWhole(graph))
+    throw new Error(
+      "The workspace file is damaged: two blocks have one id, or an edge lacks an end.",
     );
   createWorkspace({
     name: String(name),

@@ -55,7 +55,21 @@ function remember(id: string, content: Workspace | undefined) {
 
 export async function restoreWorkspaces() {
   saved.value = (await values<Workspace>(store).catch(unsaved)) ?? [];
-  otherTabs.onmessage = async ({ data: id }) => remember(id, await get(id, store));
+  otherTabs.onmessage = async ({ data: id }) => {
+    const theirs = await get<Workspace>(id, store);
+    const ours = workspaces.value.find((it) => it.id === id);
+    // A new copy of the same notes or facts would count as an edit.
+    const kept = <T>(old: T | undefined, now: T) =>
+      old && JSON.stringify(old) === JSON.stringify(now) ? old : now;
+    remember(
+      id,
+      theirs && {
+        ...theirs,
+        graph: kept(ours?.graph, theirs.graph),
+        facts: kept(ours?.facts, theirs.facts),
+      },
+    );
+  };
 }
 
 async function save(id: string, content: Workspace | undefined) {
@@ -93,6 +107,14 @@ export function change(changes: Partial<Workspace>) {
   save(workspaceId.value, { ...workspace.value, ...changes });
 }
 
+/** Whether each block has an id of its own, and each edge two ends. */
+export function isWhole({ blocks, edges }: Workspace["graph"]): boolean {
+  const ids = new Set(blocks.map(({ id }) => id));
+  return (
+    ids.size === blocks.length && edges.every((it) => ids.has(it.source) && ids.has(it.target))
+  );
+}
+
 export function putBlock(block: Block) {
   const { blocks, edges } = graph.value;
   const isNew = !blocks.some(({ id }) => id === block.id);
@@ -109,6 +131,8 @@ export function removeBlock(id: string) {
 }
 
 export function setEdge(edge: Edge, isPresent: boolean) {
+  // An end can be deleted while the edge is being drawn.
+  if (!isWhole({ ...graph.value, edges: [edge] })) return;
   const others = graph.value.edges.filter(
     (it) => it.source !== edge.source || it.target !== edge.target,
   );

@@ -6,7 +6,7 @@ import { Bar } from "../parts/scale.tsx";
 import { useWork } from "../parts/use-work.ts";
 import { refreshStates } from "../state/blocks.ts";
 import { topic } from "../state/conversation.ts";
-import { model } from "../state/runtime.ts";
+import { model, revision } from "../state/runtime.ts";
 import { graph } from "../state/workspace.ts";
 
 const WAYS = { sequential: "Plain prompt", packed: "Graph-KV" } as const;
@@ -22,7 +22,7 @@ function shuffled<T>(items: T[]): T[] {
 }
 
 export function CompareView() {
-  const trial = useSignal<{ question: string; blocks: Block[] }>();
+  const trial = useSignal<{ question: string; blocks: Block[]; revision: number }>();
   async function compare(signal: AbortSignal, question: string, blocks: Block[]) {
     const options = { graph: { ...graph.value, blocks }, budget: 2048, maxTokens: 32, signal };
     const asked = (Object.keys(WAYS) as (keyof typeof WAYS)[]).map((positions) =>
@@ -40,7 +40,10 @@ export function CompareView() {
     (signal) => trial.value && compare(signal, trial.value.question, trial.value.blocks),
     [trial.value],
   );
-  const start = (blocks: Block[]) => (trial.value = { question: topic.value, blocks });
+  const start = (blocks: Block[]) =>
+    (trial.value = { question: topic.value, blocks, revision: revision.value });
+  const isCurrent =
+    trial.value?.question === topic.value && trial.value.revision === revision.value;
   const isIdle = model.value && topic.value && !isBusy;
   return (
     <>
@@ -65,7 +68,7 @@ export function CompareView() {
       <p class="quiet" role="status">
         {error ?? (isBusy ? "Answering…" : !model.value && "Load a model to see this.")}
       </p>
-      {answers && (
+      {answers && isCurrent && (
         <table class="compare">
           <tr>
             <td />

@@ -2,6 +2,7 @@
 
 import { useSignal } from "@preact/signals";
 import type { TokenTrace } from "weftlm";
+import { autosave } from "../parts/autosave.ts";
 import { FileButton, Form, Maths } from "../parts/controls.tsx";
 import { heat, ScaleLegend, shown } from "../parts/scale.tsx";
 import { useWork } from "../parts/use-work.ts";
@@ -29,7 +30,11 @@ export function FactsView() {
         {isTraced ? (
           <Firing turn={turn} />
         ) : (
-          <p class="quiet">Ask about a subject in the table to see its entries scored.</p>
+          <p class="quiet">
+            {model.value?.info.calibration === null
+              ? "This model has no calibration, so it answers without the facts. The SmolLM2 models have one."
+              : "Ask about a subject in the table to see its entries scored."}
+          </p>
         )}
       </div>
       <Maths>
@@ -81,7 +86,7 @@ function Table() {
                 key={field}
                 aria-label={`The ${field} of fact ${fact.id}`}
                 value={fact[field]}
-                onChange={(event) => replace(fact, { ...fact, [field]: event.currentTarget.value })}
+                {...autosave((text) => replace(fact, { ...fact, [field]: text }))}
               />
             ))}
             <button
@@ -130,9 +135,10 @@ function Firing({ turn }: { turn: Turn }) {
   const nameOf = (id: string) =>
     `${id}. ${facts.value.find((fact) => fact.id === id)?.relation ?? "(deleted)"}`;
   const request = turn.revision === revision.value ? turn.request : undefined;
+  // Earlier answers may hold what the facts made them say.
+  const plain = { facts: undefined, history: [], maxTokens: 48 };
   const without = useWork(
-    (signal) =>
-      request && model.value?.run({ ...request, facts: undefined, maxTokens: 48, signal }),
+    (signal) => request && model.value?.run({ ...request, ...plain, signal }),
     [request],
   );
   return (
@@ -171,11 +177,12 @@ function Firing({ turn }: { turn: Turn }) {
           <p class="answer">{turn.answer}</p>
         </div>
         <div>
-          <h3>Without them</h3>
+          <h3>Without them{request?.history?.length ? ", or the earlier turns" : ""}</h3>
           <p class="answer without">
             {without.value?.text ??
               without.error ??
               (request ? "Answering…" : "Ask again to compare.")}
+            {without.value?.finishReason === "length" && "…"}
           </p>
         </div>
       </div>

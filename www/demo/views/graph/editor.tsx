@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Block } from "weftlm";
+import { autosave, saveTyped } from "../../parts/autosave.ts";
 import { Form } from "../../parts/controls.tsx";
 import { STATES, selectedBlock, states } from "../../state/blocks.ts";
 import { graph, putBlock, removeBlock, setEdge } from "../../state/workspace.ts";
@@ -10,10 +11,6 @@ const SUGGESTED = 500;
 export function BlockEditor({ block }: { block: Block }) {
   const { id } = block;
   const text = useRef<HTMLTextAreaElement>(null);
-  const save = () =>
-    text.current &&
-    text.current.value !== block.text &&
-    putBlock({ ...block, text: text.current.value });
   useLayoutEffect(() => {
     if (text.current) text.current.value = block.text;
   }, [block.text]);
@@ -33,7 +30,7 @@ export function BlockEditor({ block }: { block: Block }) {
         <h3 class="grow">
           {id} <span class="quiet">{STATES[states.value.get(id) ?? "blank"]}</span>
         </h3>
-        <button type="button" class="primary" onClick={save}>
+        <button type="button" class="primary" onClick={saveTyped}>
           Save
         </button>
         <button
@@ -51,7 +48,7 @@ export function BlockEditor({ block }: { block: Block }) {
         aria-label="Text of the block"
         rows={4}
         placeholder="Type or paste text"
-        onChange={save}
+        {...autosave((text) => putBlock({ ...block, text }))}
       />
       <div class="row chips">
         {own.map((edge) => (
