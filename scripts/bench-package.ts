@@ -11,7 +11,7 @@ import { startWorker } from "./workerd.ts";
 const RUNS = 5;
 const LONG_PROMPT = "The weft crosses the warp, and the shuttle carries it back. ".repeat(100);
 
-function memoryMb(pid: number | undefined, field: "VmHWM" | "VmRSS"): number {
+function memoryMb(pid: number | undefined, field: "VmHWM" | "VmRSS" | "RssFile"): number {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   return (Number(status.match(new RegExp(`${field}:\\s*(\\d+)`))?.[1]) * 1024) / 1e6;
 }
@@ -87,7 +87,7 @@ export async function benchPackage(folder: string) {
       await page.close();
     }
     await fetch(worker.url);
-    const idleMb = memoryMb(worker.pid, "VmRSS");
+    const [idleMb, idleCodeMb] = [memoryMb(worker.pid, "VmRSS"), memoryMb(worker.pid, "RssFile")];
     const { text } = await (await fetch(`${worker.url}?q=Who leads the Lantern project?`)).json();
     return {
       weightsMb,
@@ -95,7 +95,13 @@ export async function benchPackage(folder: string) {
       storedLoads: stored,
       longestAbortMs: { prefill: Math.max(...prefill), decode: Math.max(...decode) },
       mainThreadTasksOver50Ms,
-      workerd: { text, idleMb, peakGrowthMb: memoryMb(worker.pid, "VmHWM") - idleMb },
+      workerd: {
+        text,
+        idleMb,
+        peakGrowthMb: memoryMb(worker.pid, "VmHWM") - idleMb,
+        // The part of that growth which is workerd's own program, paged in.
+        codeGrowthMb: memoryMb(worker.pid, "RssFile") - idleCodeMb,
+      },
     };
   } finally {
     await Promise.all([context.close(), worker.close(), site.close()]);

@@ -22,9 +22,28 @@ export interface Environment {
   };
 }
 
-/** Not every browser can loop over a stream itself. */
+const CHUNK_BYTES = 1 << 18;
+
+/** Into one buffer where the stream allows, as a model's worth of garbage raises peak memory. */
+function readerOf(stream: ReadableStream<Uint8Array>) {
+  let reader: ReadableStreamBYOBReader;
+  try {
+    reader = stream.getReader({ mode: "byob" });
+  } catch {
+    return stream.getReader();
+  }
+  let buffer = new ArrayBuffer(CHUNK_BYTES);
+  async function read() {
+    const next = await reader.read(new Uint8Array(buffer));
+    buffer = next.value?.buffer ?? buffer;
+    return next;
+  }
+  return { read, cancel: () => reader.cancel() };
+}
+
+/** A chunk lasts only until the next is asked for. */
 export async function* chunksOf(stream: ReadableStream<Uint8Array>): Chunks {
-  const reader = stream.getReader();
+  const reader = readerOf(stream);
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
   } finally {

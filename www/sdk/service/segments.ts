@@ -3,20 +3,22 @@
 import type { Storage } from "../storage/storage.ts";
 import type { Chunks } from "./environment.ts";
 
-export const SEGMENT_BYTES = 4 << 20;
+export const SEGMENT_BYTES = 2 << 20;
 
 export const REMOVED = "a stored file was removed while it was read";
 const DIGEST_BYTES = 32;
 
 type Files = Pick<Storage, "read" | "write">;
 
-/** Each file ends with its digest, and counts as missing if that is wrong. */
+/** Each file ends with its digest, and counts as missing if that is wrong. One write at a time. */
 export function checksummed(files: Files): Files {
   const digest = async (bytes: Uint8Array) =>
     new Uint8Array(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>));
+  let buffer: Uint8Array | undefined;
   return {
     async write(path, bytes) {
-      const file = new Uint8Array(bytes.length + DIGEST_BYTES);
+      buffer ??= new Uint8Array(SEGMENT_BYTES + DIGEST_BYTES);
+      const file = buffer.subarray(0, bytes.length + DIGEST_BYTES);
       file.set(bytes);
       file.set(await digest(bytes), bytes.length);
       await files.write(path, file);
