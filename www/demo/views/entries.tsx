@@ -89,7 +89,7 @@ export function EntriesView() {
         <div class="scroll tall">
           <table class="entries">
             <tr>
-              {["Layer:entry", "Weight", "Its value promotes", ""].map((name) => (
+              {["Layer: entry", "Weight", "Its value promotes", ""].map((name) => (
                 <th key={name} scope="col">
                   {name}
                 </th>

@@ -79,17 +79,26 @@ function link(scene: Scene, { source, target }: Edge, lines: CanvasPath, heads?:
   heads?.lineTo(tip.x - 9 * x - 4 * y, tip.y - 9 * y + 4 * x);
 }
 
-function label(
+/** Below each block, or above it where another label is in the way. */
+function drawLabels(
   context: CanvasRenderingContext2D,
-  colour: (name: string) => string,
-  text: string,
-  x: number,
-  y: number,
+  named: [string, { x: number; y: number }][],
+  radius: number,
 ) {
-  const short = text.length > 24 ? `${text.slice(0, 23)}…` : text;
-  Object.assign(context, { strokeStyle: colour("card"), fillStyle: colour("ink"), lineWidth: 4 });
-  context.strokeText(short, x, y);
-  context.fillText(short, x, y);
+  const placed: { x: number; y: number; width: number }[] = [];
+  for (const [id, { x, y }] of named) {
+    const text = id.length > 24 ? `${id.slice(0, 23)}…` : id;
+    const { width } = context.measureText(text);
+    const isFree = (line: number) =>
+      placed.every(
+        (it) => Math.abs(it.y - line) > 13 || 2 * Math.abs(it.x - x) > it.width + width + 6,
+      );
+    const [below, above] = [y + radius + 15, y - radius - 6];
+    const line = isFree(below) || !isFree(above) ? below : above;
+    placed.push({ x, y: line, width });
+    context.strokeText(text, x, line);
+    context.fillText(text, x, line);
+  }
 }
 
 export function drawStructure(
@@ -143,7 +152,8 @@ export function drawStructure(
   context.globalAlpha = 1;
   const named = [...visible].filter(([id]) => !found || found.has(id));
   if (named.length > MOST_LABELS) return;
-  for (const [id, { x, y }] of named) label(context, colour, id, x, y + radius + 15);
+  Object.assign(context, { strokeStyle: colour("card"), fillStyle: colour("ink"), lineWidth: 4 });
+  drawLabels(context, named, radius);
 }
 
 export function drawActivity(
