@@ -171,3 +171,23 @@ fn is_inside_a_longer_name(words: &[Word], run: &Range<usize>) -> bool {
     let around = &words[run.start.saturating_sub(1)..words.len().min(run.end + 1)];
     run.len() == 1 && around.windows(2).any(joined)
 }
+
+/// A follow-up question, with its first pronoun replaced by the subject that it stands for.
+pub fn naming(subject: &str, question: &str) -> String {
+    let mut rest = question;
+    for piece in question.split_inclusive(|it: char| !it.is_alphanumeric()) {
+        let before = &question[..question.len() - rest.len()];
+        let word = piece.trim_end_matches(|it: char| !it.is_alphanumeric());
+        rest = &rest[piece.len()..];
+        if words(word).iter().any(Word::is_pronoun) {
+            let (lead, ending) = match &*word.to_lowercase() {
+                "his" | "its" | "their" => ("", "'s"),
+                "her" if piece.ends_with(' ') => ("", "'s"),
+                "there" => ("in ", ""),
+                _ => ("", ""),
+            };
+            return [before, lead, subject, ending, &piece[word.len()..], rest].concat();
+        }
+    }
+    question.to_owned()
+}

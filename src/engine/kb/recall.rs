@@ -10,7 +10,7 @@ use crate::engine::model::Model;
 use crate::engine::request::{FactFired, FactTrace, Request};
 use crate::error::{Result, bail};
 use crate::graph::words::is_unspaced;
-use crate::kb::retrieval::Passage;
+use crate::kb::retrieval::{Passage, naming};
 use crate::kb::{Fact, Facts, Key};
 use crate::quant::GROUP;
 use crate::text::{TextStream, Tokenizer};
@@ -74,9 +74,16 @@ impl Recall {
         let reply = TextStream::new(&model.tokenizer, before, Vec::new());
         let has_turns = request.history.as_ref().is_some_and(|turns| !turns.is_empty());
         let is_crowded = has_blocks || has_turns || request.system.is_some();
+        let crowded_question = request.question.as_deref().filter(|_| is_crowded).map(|question| {
+            let is_follow_up = Passage::of_questions(&[question]).retrieve(&facts).is_empty();
+            match passage.retrieve(&facts).iter().flatten().next() {
+                Some(fact) if is_follow_up => naming(&fact.subject, question),
+                _ => question.to_owned(),
+            }
+        });
         Ok(Some(Self {
             facts,
-            crowded_question: request.question.clone().filter(|_| is_crowded),
+            crowded_question,
             passage,
             reply,
             wanted,

@@ -1,4 +1,4 @@
-use crate::kb::retrieval::Passage;
+use crate::kb::retrieval::{Passage, naming};
 use crate::kb::{Fact, Facts};
 
 /// The objects of the facts that are admitted after a prompt and a reply.
@@ -91,4 +91,17 @@ fn only_a_pronoun_carries_a_subject_to_the_next_question_and_an_alias_never_disp
     };
     assert_eq!(objects("which country is it in?"), ["France"]);
     assert!(objects("which country is lima in?").is_empty());
+}
+
+#[test]
+fn a_follow_up_gets_its_subject_in_the_place_of_its_pronoun() {
+    for (question, named) in [
+        ("Where was she born?", "Where was Zoë born?"),
+        ("Café? What is her job, and who pays her?", "Café? What is Zoë's job, and who pays her?"),
+        ("Who pays her?", "Who pays Zoë?"),
+        ("Who lives there", "Who lives in Zoë"),
+        ("Is the shed open?", "Is the shed open?"),
+    ] {
+        assert_eq!(naming("Zoë", question), named);
+    }
 }
