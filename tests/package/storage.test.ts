@@ -83,7 +83,7 @@ test.for([
 ] as const)(
   "a download that is cut short fails, is not kept as a model, and %s",
   async ([, faults, changes], { page, site, host }) => {
-    host.faults.cutAt = 10 * MIB;
+    host.faults.cutAt = 9 * MIB;
     expect((await visit(page, host.url)).error).toMatch(
       /^io: the download of .*model.safetensors stopped at byte \d+/,
     );
