@@ -10,6 +10,8 @@ export default defineConfig({
   // Relative, so that the site works under any path.
   base: "./",
   build: { outDir: "../dist", emptyOutDir: true },
+  // Only a worker imports it, and finding it late would reload the page.
+  optimizeDeps: { include: ["d3-force"] },
   server: { headers },
   preview: { headers },
 });
